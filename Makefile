@@ -3,7 +3,7 @@ URL ?= http://127.0.0.1:8080
 DATA ?= ../shared/data
 NET ?= model_repository/multiemotion/1/model.onnx
 
-.PHONY: run test test-slow lint format configs accuracy falls bench hiding limits soak peers agreement train constraints
+.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench hiding limits soak peers agreement train constraints
 
 run: export NEEDS_TRITON := $(if $(GATEWAY_TRITON_URL)$(findstring --triton-url,$(ARGS)),,yes)
 run: .venv/.installed
@@ -20,6 +20,14 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Fails if a dependency of either image has no wheel for Linux on Arm.
+arm-wheels: .venv/.installed-dev
+	for python in 3.11 3.12; do \
+		$(BIN)/uv pip compile pyproject.toml deploy/triton-requirements.txt -c constraints.txt \
+			--python-version $$python --python-platform aarch64-manylinux_2_35 \
+			--only-binary :all: --quiet >/dev/null || exit; \
+	done
 
 format: .venv/.installed-dev
 	$(BIN)/ruff check --fix-only --quiet .

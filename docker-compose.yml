@@ -35,6 +35,7 @@ services:
     environment:
       <<: *no-keys
       GATEWAY_CACHE_DIR: /cache
+      GATEWAY_TRITON_SECRET: ""
     volumes:
       - models:/models
       - cache:/cache
@@ -46,6 +47,7 @@ services:
     command: [triton, --host, 0.0.0.0, --model-repository, /models]
     environment:
       <<: *no-keys
+      GATEWAY_TRITON_SECRET_FILE: /dev/shm/triton-secret
       HF_TOKEN: ""
       PIP_INDEX_URL: ""
       GATEWAY_MODEL_CARD: ""
@@ -69,6 +71,7 @@ services:
     environment:
       - GATEWAY_TRITON_URL=http://triton:8000
       - GATEWAY_TRITON_GRPC_URL=grpc://triton:8001
+      - GATEWAY_TRITON_SECRET_FILE=/dev/shm/triton-secret
       - GATEWAY_PROFILE= # these two are for `models`
       - GATEWAY_WEIGHTS=
       # The name is whole only if the shell has keys, so an empty variable never removes the file's.
@@ -88,7 +91,7 @@ services:
     restart: unless-stopped
 
 networks:
-  # Triton has no keys. With no address on this bridge, not even the host's programs reach it.
+  # With no address on this bridge, not even the host's programs reach Triton.
   backend:
     internal: true
     driver_opts: { com.docker.network.bridge.inhibit_ipv4: "true" }

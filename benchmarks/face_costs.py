@@ -12,7 +12,7 @@ from benchmarks.stack import Server, gateway
 from gateway.client import Client
 from gateway.repository.build import build_repository
 from gateway.settings import Profile, Settings
-from gateway.triton.model_config import read_config, set_parameter, write_config
+from gateway.triton.model_config import config_bytes, read_config, set_parameter
 
 _TURN = 5  # photos for each run in turn, so that a noisy spell hits them all alike
 
@@ -24,7 +24,7 @@ def _stack(any_turn: str) -> Iterator[Server]:
         build_repository(Path(folder), Settings(profile=Profile.FAST, classifier=False))
         config = read_config(multitask)
         set_parameter(config, "any_turn", any_turn)
-        write_config(multitask, config)
+        (multitask / "config.pbtxt").write_bytes(config_bytes(config))
         with gateway(model_repository=folder) as server:
             yield server
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from gateway.embedded.reaper import private_folder
 from gateway.embedded.server import Ports
 from gateway.embedded.supervisor import embedded_triton
-from gateway.repository.build import copy_template
-from gateway.triton.model_config import write_config
+from gateway.repository.build import template_config
+from gateway.triton.model_config import config_bytes
 
 _MODEL = """
 import triton_python_backend_utils as triton
@@ -35,13 +35,14 @@ class TritonPythonModel:
 def free_triton() -> Iterator[Ports]:
     with private_folder() as repository:
         for name in ("multiensemble", "multiensemble_uint8"):
-            config = copy_template(name, repository)
+            config = template_config(name)
             config.ClearField("platform")
             config.ClearField("ensemble_scheduling")
             config.parameters.pop("face_model", None)
             config.backend = "python"
             config.dynamic_batching.SetInParent()  # so the peers' single frames are batched too
-            write_config(repository / name, config)
+            (repository / name / "1").mkdir(parents=True)
+            (repository / name / "config.pbtxt").write_bytes(config_bytes(config))
             (repository / name / "1/model.py").write_text(_MODEL)
         with embedded_triton(repository) as ports:
             yield ports

@@ -3,6 +3,7 @@ services:
   gateway:
     environment:
       GATEWAY_ALLOW_ANONYMOUS: "false"
+      GATEWAY_HOSTS: ""
   caddy:
     image: caddy:2.10
     environment:

@@ -14,8 +14,11 @@ services:
       GATEWAY_NAMED_KEYS: ""
       GATEWAY_METRICS_KEY: ""
       GATEWAY_RATE_LIMIT_STORAGE: ""
+      GATEWAY_TRITON_SECRET: ""
+      GATEWAY_MQTT_NETRC: /login/netrc
     volumes:
       - rooms:/rooms # open alarms, undelivered events and snapshots
+      - mqtt-login:/login:ro
       - type: bind
         source: ./rooms.toml
         target: /rooms/rooms.toml
@@ -30,12 +33,17 @@ services:
 
   mosquitto:
     image: eclipse-mosquitto:2
+    command: [sh, /start-mosquitto.sh]
+    env_file: [{ path: rooms.env, required: false }] # for MQTT_PASSWORD
     ports: ["127.0.0.1:1883:1883"]
     volumes:
       - ./deploy/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+      - ./deploy/start-mosquitto.sh:/start-mosquitto.sh:ro
       - mosquitto:/mosquitto/data
+      - mqtt-login:/login
     restart: unless-stopped
 
 volumes:
   rooms:
   mosquitto:
+  mqtt-login:

@@ -10,6 +10,7 @@ Loopback never goes through a proxy. The variables of `http` and `https` serve `
 import ipaddress
 import os
 import re
+import ssl
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -59,8 +60,8 @@ def exempt_loopback() -> None:
 class Transport(httpx.BaseTransport):
     """Chooses the proxy for each request, so one that is never used can never be in the way."""
 
-    def __init__(self) -> None:
-        self._tls = httpx.create_ssl_context()
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        self._tls = tls or httpx.create_ssl_context()
         self._pools: dict[str | None, httpx.HTTPTransport] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:

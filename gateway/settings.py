@@ -3,7 +3,6 @@
 import os
 import re
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
@@ -20,6 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gateway.any_case import AnyCase
 from gateway.commas import Commas
+from gateway.paths import UserPath
 
 MIB = 1 << 20
 
@@ -48,6 +48,23 @@ def _as_prefix(path: str) -> str:
     return f"/{path.strip('/')}".rstrip("/")
 
 
+def _as_host_name(text: str) -> str:
+    if not (found := re.fullmatch(r"([\w.-]+?|\[[0-9a-f:]+\])\.?(:\d+)?", text.lower())):
+        raise ValueError("give names or addresses, like gateway,192.168.1.20, with no http:// or *")
+    return found[1].strip("[]")
+
+
+def _as_secret(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[A-Za-z0-9_+/.-]{16,256}=*", secret.get_secret_value()):
+        raise ValueError("it needs 16 or more letters and digits, as `openssl rand -hex 32` gives")
+    return secret
+
+
+def _as_origin(text: str) -> str:
+    """As a browser writes it."""
+    return text.lower().rstrip("/")
+
+
 class Settings(BaseSettings, AnyCase):
     model_config = SettingsConfigDict(
         env_prefix="GATEWAY_",
@@ -68,17 +85,19 @@ class Settings(BaseSettings, AnyCase):
     """Keys that clients must present. They are called `key1`, `key2` and so on."""
     named_keys: Annotated[list[SecretStr], NoDecode, Commas] = []
     """More keys, with names of your choice: `web=SECRET,ios=SECRET`."""
+    hosts: Annotated[list[Annotated[str, AfterValidator(_as_host_name)]], NoDecode, Commas] = []
+    """Names besides loopback's that a gateway with no keys answers to. It may then listen wider."""
     allow_anonymous: bool = False
-    """Listen beyond loopback without keys."""
+    """With no keys, answer anyone: on any address, from any web page, and through any proxy."""
     rate_limit: str | None = None
-    """Images that each key may have analyzed, such as `600/minute`."""
+    """Images that each key may have analyzed, such as `600/minute` or `10/second;1000/day`."""
     rate_limit_storage: SecretStr = SecretStr("memory://")
     """Where the counts are kept: `memory://`, or `redis://host:6379` for Redis or Valkey."""
     log_format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal, and JSON anywhere else."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """`debug` includes the embedded Triton's own log."""
-    cors_origins: Annotated[list[str], NoDecode, Commas] = []
+    cors_origins: Annotated[list[Annotated[str, AfterValidator(_as_origin)]], NoDecode, Commas] = []
     """Web origins whose pages may call the API, or `*`."""
     url_hosts: Annotated[list[str], NoDecode, Commas] = []
     """Hosts that `url` input may fetch from: `host` for ports 80 and 443, or `host:port`."""
@@ -87,6 +106,10 @@ class Settings(BaseSettings, AnyCase):
     """A Triton to use instead of the embedded one: `http://`, `https://` or `grpc://host:port`."""
     triton_grpc_url: str | None = None
     """The same Triton's gRPC address, when `triton_url` is HTTP on a port other than 8000."""
+    triton_secret: Annotated[SecretStr, AfterValidator(_as_secret)] | None = None
+    """What our Triton asks of its callers. Without it, `serve` makes a new one at each start."""
+    triton_secret_file: UserPath | None = None
+    """Where `vision-gateway triton` keeps a secret of its own making, and gateways read it."""
     transport: TransportName = "auto"
     """How frames reach Triton: `auto`, `http`, `grpc` or `shm`."""
     triton_calls: PositiveInt = 4
@@ -97,11 +120,11 @@ class Settings(BaseSettings, AnyCase):
     """The ensemble behind `/v1/analyze`, or `none` to serve only other models."""
     allowed_models: Annotated[list[str], NoDecode, Commas] = []
     """The other models that clients may see and call; all of them if empty."""
-    model_card: Path | None = None
+    model_card: UserPath | None = None
     """A TOML file that says what a model's config leaves open."""
-    model_repository: Path | None = None
+    model_repository: UserPath | None = None
     """Your own repository, for the embedded Triton to serve."""
-    weights: Path | None = None
+    weights: UserPath | None = None
     """A folder with a `face_detector.onnx`, `person_detector.onnx` or `multiemotion.onnx`."""
     profile: Profile = Profile.ACCURATE
     """`accurate` finds people and furniture with DETR, and `fast` with YOLOX-Nano."""
@@ -111,9 +134,11 @@ class Settings(BaseSettings, AnyCase):
     """`auto` is MoveNet, or BlazePose where MoveNet's file is out of reach."""
     classifier: bool = True
     """Build ResNet-50 for `/v1/classify`."""
-    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("vision-gateway"))
+    cache_dir: UserPath = Field(
+        default_factory=lambda: platformdirs.user_cache_path("vision-gateway")
+    )
     """Where converted weights are kept."""
-    downloads: Path | None = None
+    downloads: UserPath | None = None
     """A folder of published weights, as `models fetch` fills it. These are never downloaded."""
 
     max_image_bytes: PositiveInt = 64 * MIB

@@ -19,7 +19,7 @@ while (($#)); do
     esac
     shift
 done
-((${#checks[@]})) || checks=(serving privacy keys killed frozen replaced)
+((${#checks[@]})) || checks=(serving privacy keys no_keys killed frozen replaced)
 
 program=(docker compose)
 docker compose version >/dev/null 2>&1 || program=(docker-compose)
@@ -81,10 +81,20 @@ check_keys() {
     client needs-key
     GATEWAY_API_KEYS='' up --no-deps gateway
     client photo needs-key
-    GATEWAY_API_KEYS=from-the-shell up --no-deps gateway
-    key=from-the-shell client photo needs-key
+    GATEWAY_API_KEYS=a-key-from-the-shell up --no-deps gateway
+    key=a-key-from-the-shell client photo needs-key
     up --no-deps gateway
     client photo
+}
+
+check_no_keys() {
+    mv gateway.env keyed.env
+    up --no-deps gateway
+    key='' client photo stream local-only
+    [[ $(uname) != Linux ]] ||
+        key='' network=host url=http://$(compose port gateway 8080) client photo local-only
+    mv keyed.env gateway.env
+    up --no-deps gateway
 }
 
 check_killed() {
@@ -122,7 +132,7 @@ cp -R .dockerignore Dockerfile LICENSE README.md constraints.txt docker-compose.
 cd "$copy"
 unset "${!GATEWAY_@}"
 export GATEWAY_PORT=0
-key=from-the-file-$RANDOM
+key=a-key-from-the-file-$RANDOM
 printf '%s\n' "GATEWAY_API_KEYS=$key" GATEWAY_CLASSIFIER=false >gateway.env
 touch log
 trap finish EXIT

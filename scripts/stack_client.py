@@ -49,6 +49,12 @@ def needs_key() -> None:
         assert answer.status_code == 401, answer
 
 
+def local_only() -> None:
+    for headers in ({"Host": "other.test"}, {"Origin": "https://other.test"}):
+        answer = httpx.get(f"{URL}/v1/models", headers=headers, trust_env=False)
+        assert answer.status_code == 403, answer
+
+
 def unreachable() -> None:
     host, port = URL.split(":")
     try:

@@ -10,7 +10,7 @@ from gateway.repository.build import build_repository
 from gateway.settings import Settings
 from tests.support.images import ROOT
 from tests.support.repositories import write_plain_repository
-from tests.support.service import on, serving
+from tests.support.service import SECRET, on, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -22,12 +22,18 @@ else:
     os.environ.setdefault("GATEWAY_POSE_NET", "blazepose")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_home(tmp_path_factory):
+    """So that no command of a test touches the user's own state files."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def triton(tmp_path_factory):
     """Our own models. The first run downloads their weights into the user's cache."""
     repository = tmp_path_factory.mktemp("ours")
     build_repository(repository, Settings())
-    with embedded_triton(repository) as ports:
+    with embedded_triton(repository, secret=SECRET) as ports:
         yield ports
 
 
@@ -44,14 +50,14 @@ def plain_repository(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def plain_triton(plain_repository):
-    with embedded_triton(plain_repository) as ports:
+    with embedded_triton(plain_repository, secret=SECRET) as ports:
         yield ports
 
 
 @pytest.fixture(scope="session")
 def plain(plain_triton):
     """A gateway with no model card, on the plain repository."""
-    with serving(**on(plain_triton)) as service:
+    with serving(**on(plain_triton), hosts="gateway.test,photos.test") as service:
         yield service
 
 

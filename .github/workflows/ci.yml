@@ -35,7 +35,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: docker build -t vision-gateway .
-      - run: docker run -d --shm-size=1g -p 127.0.0.1:8080:8080 vision-gateway serve --allow-anonymous
+      - run: docker run -d --shm-size=1g -p 127.0.0.1:8080:8080 -e GATEWAY_HOSTS=localhost vision-gateway
       - run: scripts/smoke.sh
 
   compose:

@@ -32,5 +32,5 @@ class Tools:
         return seconds
 
     def annotate(self, files: list[Path], out: Path, level: str) -> list[str]:
-        flags = ["--blur-faces", "--no-draw", "--blur-level", level, "--url", self.url]
+        flags = ["--blur-faces", "--blur-level", level, "--url", self.url]
         return [COMMAND, "annotate", *map(str, files), "--out", str(out), *flags]

@@ -21,8 +21,8 @@ class AnnotateOptions(CoverOptions, Options):
     """Hide every face."""
     blur_style: BlurStyle = BlurStyle.SOFT
     """What fills each oval: a blend of a few colours, large squares, or black."""
-    draw: bool = True
-    """Draw boxes, skeletons and labels."""
+    draw: bool | None = None
+    """Draw boxes, skeletons and labels. It is on by default, unless faces are hidden."""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -46,7 +46,8 @@ async def annotate(
     analyzer: Analyzer, source: Source, options: AnnotateOptions, image_format: str
 ) -> Annotation:
     found = await find_covers(analyzer.keeper, source, options) if options.blur_faces else None
-    analysis = await analyzer.analyze(source.image, options) if options.draw else None
+    draws = not options.blur_faces if options.draw is None else options.draw
+    analysis = await analyzer.analyze(source.image, options) if draws else None
 
     def paint(picture: Picture) -> Annotation:
         canvas = Image.fromarray(picture.pixels)

@@ -13,6 +13,7 @@ from gateway.request_options import quoted
 from gateway.results import ModelInfo, TensorInfo
 from gateway.settings import Settings
 from gateway.triton.endpoints import Triton
+from gateway.triton.faults import ModelNotLoaded
 from gateway.triton.spec import ModelSpec, TensorSpec
 
 # A name goes into Triton's URL, so it must not be able to reach another of its routes.
@@ -43,7 +44,7 @@ class Catalogue:
         if self._settings.ensemble is None:
             return False
         parts = {self._settings.ensemble}
-        with suppress(UnknownModel, BackendUnavailable):  # other models work without it
+        with suppress(UnknownModel, ModelNotLoaded):  # other models work without it
             parts |= {*(await self._cached_spec(self._settings.ensemble, "")).steps}
         # A net that a step calls is in no config's list of steps, so ours say what they are.
         return "most_pixels" in model.parameters or bool(parts & {model.name, *model.steps})

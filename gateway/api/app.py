@@ -10,6 +10,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from gateway.api import openapi
+from gateway.api.admission.local_only import LocalOnly
 from gateway.api.early_answers import EarlyAnswers
 from gateway.api.google_vision import route as google_vision
 from gateway.api.observe import Observe
@@ -60,11 +61,13 @@ def create_app(settings: Settings) -> FastAPI:
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=[origin.rstrip("/") for origin in settings.cors_origins],
+            allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
             expose_headers=["X-Request-ID", "Server-Timing", "Retry-After", "X-Faces-Hidden"],
         )
+    if not (settings.keys or settings.allow_anonymous):
+        app.add_middleware(LocalOnly, settings=settings)
     app.add_middleware(Observe)
     app.add_middleware(EarlyAnswers)
     if settings.root_path:

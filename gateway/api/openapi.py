@@ -35,7 +35,10 @@ _MEANINGS: dict[type[errors.GatewayError], str] = {
     errors.InvalidBody: "The JSON, form or base64 cannot be read.",
     errors.CorruptImage: "The file is cut off or damaged.",
     errors.Unauthorized: "The API key or token is missing or wrong, or the token has expired.",
-    errors.Forbidden: "A token cannot do this, or the key cannot make tokens.",
+    errors.Forbidden: (
+        "A token cannot do this, the key cannot make tokens, or a gateway with no keys was called "
+        "from another site or through a proxy."
+    ),
     errors.UrlNotAllowed: "The URL's host is not on the allow-list.",
     errors.UnknownModel: "There is no such model or version.",
     errors.UploadTimeout: "The upload stalled or was too slow.",
@@ -48,7 +51,7 @@ _MEANINGS: dict[type[errors.GatewayError], str] = {
     errors.BackendUnavailable: "Triton is not reachable.",
     errors.BackendTimeout: "The deadline passed.",
 }
-_OTHER_CODES = ("not_found", "method_not_allowed", "internal_error")
+_OTHER_CODES = ("not_found", "method_not_allowed", "headers_too_large", "internal_error")
 _OUR_LABELS = {
     "Emotion": ("neutral", "happiness", "surprise", "sadness", "anger", "disgust", "fear"),
     "Choice": ("standing", "sitting", "lying", "bending", "crouching"),
@@ -139,7 +142,7 @@ def image_route(
     return {
         "parameters": query_parameters(options, defaults=defaults),
         "requestBody": {"required": True, "description": description, "content": content},
-        "responses": error_responses(set(_MEANINGS) - {errors.Forbidden}),
+        "responses": error_responses(_MEANINGS),
     }
 
 
@@ -152,7 +155,7 @@ def video_route(options: type[RequestOptions]) -> Schema:
     return {
         "parameters": query_parameters(options),
         "requestBody": {"required": True, "description": f"{VIDEO_KINDS}.", "content": content},
-        "responses": error_responses(set(_MEANINGS) - {errors.Forbidden, errors.UrlNotAllowed}),
+        "responses": error_responses(set(_MEANINGS) - {errors.UrlNotAllowed}),
     }
 
 

@@ -1,17 +1,23 @@
-"""Uvicorn's HTTP/1.1, with a limit on slow headers and a way past offers of HTTP/2."""
+"""Uvicorn's HTTP/1.1, with limits on slow and large headers, and a way past offers of HTTP/2."""
 
 import asyncio
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from gateway.api.problems import MEDIA_TYPE, problem
 
 _HEADER_TIMEOUT_S = 15
+_MOST_HEADER_BYTES = 65_536  # with the request's line, whose query may hold 32 zones
+_LINGER_S = 1
 
 
 class Http(HttpToolsProtocol):
     _header_timer: asyncio.TimerHandle | None = None
     _head_without_offer = b""
+    _in_body = _refused = False
+    _header_bytes = 0  # or those of a chunked body's trailers, which the parser keeps too
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -27,11 +33,35 @@ class Http(HttpToolsProtocol):
         super().shutdown()
 
     def data_received(self, data: bytes) -> None:
+        """The parser keeps headers of any size, so it is never given more than may be kept."""
+        self._unset_keepalive_if_required()
+        while data and not self._refused and self._is_speaking_http():
+            room = len(data) if self._in_body else _MOST_HEADER_BYTES - self._header_bytes
+            part, data = data[:room], data[room:]
+            self._header_bytes += len(part)
+            self._parse(part)
+            if self._header_bytes >= _MOST_HEADER_BYTES:
+                self._refuse_headers()
+
+    def _is_speaking_http(self) -> bool:
+        return not self.transport.is_closing() and self.transport.get_protocol() is self
+
+    def _refuse_headers(self) -> None:
+        """What still comes is thrown away for a moment, or the client would lose the answer."""
+        self._refused = True
+        if self.cycle and not self.cycle.response_complete:
+            return self.transport.close()
+        detail = f"The address and headers are over {_MOST_HEADER_BYTES >> 10} KiB; send less."
+        body = problem(431, "headers_too_large", detail).model_dump_json()
+        head = f"content-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\nconnection: close"
+        self.transport.write(STATUS_LINE[431] + f"{head}\r\n\r\n{body}".encode())
+        self.loop.call_later(_LINGER_S, self.transport.close)
+
+    def _parse(self, data: bytes) -> None:
         """Java's client and `curl --http2` offer an upgrade, and the parser then skips the body.
 
         So such a request is parsed again, without its offer.
         """
-        self._unset_keepalive_if_required()
         while data:
             try:
                 self.parser.feed_data(data)
@@ -54,6 +84,7 @@ class Http(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._stop_timer()
+        self._in_body, self._header_bytes = True, 0
         kept = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
         is_offer = self.parser.should_upgrade() and len(kept) < len(self.headers)
         if is_offer and not self._should_upgrade():
@@ -63,7 +94,12 @@ class Http(HttpToolsProtocol):
         else:
             super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
+        self._in_body, self._header_bytes = False, 0
         if not self._head_without_offer:
             super().on_message_complete()
 

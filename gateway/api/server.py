@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import multiprocessing
 import os
+import re
 import signal
 import socket
 import sys
@@ -20,6 +21,8 @@ from gateway.errors import SetupError
 from gateway.settings import Settings
 from gateway.telemetry.logs import configure_logging
 
+_SHORTEST_KEY = 16
+
 
 def bind(settings: Settings) -> socket.socket:
     """Take the port first, so that a bad setting shows before the models are built."""
@@ -28,15 +31,7 @@ def bind(settings: Settings) -> socket.socket:
         family, kind, _, _, address = socket.getaddrinfo(
             settings.host, settings.port, type=socket.SOCK_STREAM
         )[0]
-        if not (
-            settings.keys
-            or settings.allow_anonymous
-            or ipaddress.ip_address(address[0]).is_loopback
-        ):
-            raise SetupError(
-                f"Anyone who reaches {settings.host} could use the gateway; "
-                "set GATEWAY_API_KEYS, or give --allow-anonymous."
-            )
+        _check_keys(settings, ipaddress.ip_address(address[0]).is_loopback)
         listener = socket.socket(family, kind, socket.IPPROTO_TCP)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
@@ -46,6 +41,34 @@ def bind(settings: Settings) -> socket.socket:
             "choose another with --port or GATEWAY_PORT."
         ) from error
     return listener
+
+
+def _check_keys(settings: Settings, on_loopback: bool) -> None:
+    if not (settings.keys or settings.allow_anonymous):
+        if meant := _variables_like_keys():
+            raise SetupError(
+                f"{meant[0]} is set, but the gateway takes its keys from GATEWAY_API_KEYS, and has "
+                f"none; set that, or unset {meant[0]}."
+            )
+        if not (on_loopback or settings.hosts):
+            raise SetupError(
+                f"Anyone who reaches {settings.host} could use the gateway; "
+                "set GATEWAY_API_KEYS, or give --allow-anonymous."
+            )
+    for name, key in settings.keys.items():
+        if not on_loopback and len(key.get_secret_value()) < _SHORTEST_KEY:
+            raise SetupError(
+                f"The key '{name}' has under {_SHORTEST_KEY} characters, so anyone who reaches "
+                f"{settings.host} could guess it; use one from `openssl rand -hex 32`."
+            )
+
+
+def _variables_like_keys() -> list[str]:
+    return [
+        name
+        for name, value in os.environ.items()
+        if value and re.fullmatch(r"GATEWAY_(API|NAMED)?_?KEYS?", name, re.IGNORECASE)
+    ]
 
 
 def serve(settings: Settings, listener: socket.socket) -> None:

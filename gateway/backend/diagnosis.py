@@ -18,6 +18,7 @@ from gateway.settings import Settings
 from gateway.triton.advice import advice_for
 from gateway.triton.client import TritonClient
 from gateway.triton.endpoints import Triton
+from gateway.triton.faults import SecretRefused
 
 _SCALES: list[dict[str, Any]] = [
     {"pixel_scale": 1, "pixel_mean": (0, 0, 0), "pixel_std": (1, 1, 1)},
@@ -41,6 +42,9 @@ async def examine(settings: Settings, photo: Picture | None) -> AsyncIterator[Ve
     try:
         try:
             clients = await triton.live_clients()
+        except SecretRefused as error:
+            yield Verdict("FAIL", str(error))
+            return
         except GatewayError:
             cure = (
                 "Start it, or correct --triton-url; Triton's ports are 8000 (HTTP) and 8001 (gRPC)."

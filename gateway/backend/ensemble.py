@@ -17,12 +17,13 @@ from gateway.contract.decoding import FrameAnswer
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
 from gateway.contract.frames import write_frame
-from gateway.errors import BackendError, BackendUnavailable, SetupError, UnknownModel
+from gateway.errors import BackendError, SetupError, UnknownModel
 from gateway.imaging.picture import Picture
 from gateway.imaging.views import View, whole_view
 from gateway.results import Box
 from gateway.settings import Settings
 from gateway.triton.client import TritonClient
+from gateway.triton.faults import ModelNotLoaded
 from gateway.triton.spec import ModelSpec
 
 Frame = tuple[View, Controls]
@@ -34,20 +35,34 @@ _BLANK = Picture(np.zeros((9, 16, 3), np.uint8), 16, 9, "raw")
 async def read_contract(
     client: TritonClient, name: str, version: str, card_file: Mapping[str, Any]
 ) -> Contract:
-    async def companion(other: str | None, *versions: str) -> ModelSpec | None:
-        for wanted in versions if other else ():
-            with suppress(UnknownModel, BackendUnavailable):  # a trimmed copy of our repository
-                return await client.spec(other or "", wanted)
-        return None
-
     model = await client.spec(name, version)
     try:
         card = Card.of(model.parameters, card_file)
     except SetupError as error:
         raise BackendError(str(error)) from None
-    twin = await companion(card.uint8_model, model.version)
-    face_model = await companion(card.face_model, model.version, "")
+    twin = face_model = None
+    if card.uint8_model:
+        with suppress(UnknownModel, ModelNotLoaded):  # without it, answers are only slower
+            twin = await client.spec(card.uint8_model, model.version)
+    if card.face_model:
+        face_model = await _face_model(client, card.face_model, model.version)
     return Contract(model, card).with_companions(twin, face_model)
+
+
+async def _face_model(client: TritonClient, name: str, version: str) -> ModelSpec | None:
+    """`None` only when Triton says that the repository lacks it. Any other failure is raised,
+    since an answer without this model would pass for a whole one.
+    """
+    try:
+        with suppress(UnknownModel):
+            return await client.spec(name, version)
+        return await client.spec(name)
+    except UnknownModel:
+        return None
+    except ModelNotLoaded:
+        if (await client.index()).get(name, "unloaded") == "unloaded":  # it was taken out
+            return None
+        raise
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,11 @@ class Keeper:
 def _announce(contract: Contract, transport: str) -> None:
     name, version, frames = contract.model.name, contract.model.version, contract.frame.datatype
     logger.info("Sending %s frames to version %s by transport %s", frames, version, transport)
+    card = contract.card
+    if nets := [net for net in (card.face_detector, card.object_detector, card.pose_net) if net]:
+        logger.info("Its nets are %s", ", ".join(nets))
+    if card.pose_net == "blazepose":
+        logger.warning("Its joints come from BlazePose, which is less exact than MoveNet.")
     for note in contract.notes():
         logger.warning("%s", note)
     if not contract.card.model_fields_set:

@@ -3,22 +3,12 @@
 No message here repeats any part of an address.
 """
 
-import os
 import re
-from collections.abc import Callable
 from urllib.parse import quote, urlsplit
 
-_VARIABLE = re.compile(r"\$\{([^}]*)\}")
+from gateway.paths import expanded
+
 _PARTS = re.compile(r"(\w[\w+.-]*://)([^/]*)(@.*)", re.DOTALL)  # around the user and password
-
-
-def expanded(text: str, escape: Callable[[str], str] = str) -> str:
-    def value_of(variable: re.Match[str]) -> str:
-        if not (value := os.environ.get(variable[1], "").strip("\r\n")):
-            raise ValueError(f"the environment variable {variable[1]} is not set")
-        return escape(value)
-
-    return _VARIABLE.sub(value_of, text)
 
 
 def expanded_address(text: str) -> str:
@@ -30,7 +20,9 @@ def expanded_address(text: str) -> str:
 
 def checked_address(text: str, *schemes: str) -> str:
     """With its password escaped: a bare `#` or `?` would make the user's name the host."""
-    if parts := _PARTS.fullmatch(text := text.strip()):
+    if re.search(r"[\x00-\x1f\x7f]", text := text.strip()):
+        raise ValueError("it holds a control character; write it between single quotes")
+    if parts := _PARTS.fullmatch(text):
         text = parts[1] + quote(parts[2], ":%!$&'()*,;=") + parts[3]
     try:
         address = urlsplit(text)
@@ -40,3 +32,7 @@ def checked_address(text: str, *schemes: str) -> str:
     if schemes and not (address.scheme in schemes and address.hostname):
         raise ValueError(f"it must be an address that starts with {':// or '.join(schemes)}://")
     return address.scheme + text[len(address.scheme) :]  # FFmpeg knows only lower case
+
+
+def without_login(text: str) -> str:
+    return parts[1] + parts[3][1:] if (parts := _PARTS.fullmatch(text)) else text

@@ -1,6 +1,8 @@
 """One connection to an MQTT broker, with a last will, made anew whenever it fails."""
 
 import logging
+import netrc
+import os
 import ssl
 import threading
 from collections.abc import Callable, Mapping
@@ -110,6 +112,19 @@ class BrokerLink:
             logger.error("The MQTT broker refuses %s (%s).", topic, refusal)
 
 
+def _stored_login(host: str) -> tuple[str, str] | None:
+    """From the netrc file that GATEWAY_MQTT_NETRC names, which a broker may write as it starts."""
+    if not (path := os.environ.get("GATEWAY_MQTT_NETRC")):
+        return None
+    try:
+        login = netrc.netrc(path).authenticators(host)
+    except FileNotFoundError:
+        return None
+    except netrc.NetrcParseError:  # whose text may hold the password
+        raise Undelivered(f"{path} is not a netrc file") from None
+    return (login[0], login[2]) if login else None
+
+
 class _Session:
     def __init__(
         self, commands: Mapping[str, Callable[[], None]], changed: threading.Condition
@@ -131,6 +146,8 @@ class _Session:
         )
         if address.username:
             client.username_pw_set(unquote(address.username), unquote(address.password or ""))
+        elif login := _stored_login(address.hostname or ""):
+            client.username_pw_set(*login)
         if secure := address.scheme == "mqtts":
             client.tls_set_context(ssl.create_default_context(cafile=config.ca_file))
         client.will_set(will_topic, "offline", qos=1, retain=True)

@@ -23,19 +23,29 @@ from pydantic import (
     field_validator,
 )
 
-from gateway.cameras.addresses import checked_address, expanded, expanded_address
+from gateway.cameras.addresses import checked_address, expanded_address
 from gateway.cameras.live import is_device
+from gateway.cameras.tls import uses_tls
 from gateway.errors import GatewayError, SetupError
 from gateway.imaging.shown import parse_aspect_ratio
 from gateway.imaging.signatures import HEAD_BYTES
 from gateway.imaging.video import check_video
+from gateway.paths import expanded, typed_path
 from gateway.request_options import Numeric
 from gateway.results import ImageInfo
 from gateway.tracking.options import Polygon, StreamOptions
 from gateway.tracking.zones import Zone, zones_of
 
 _HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*[-\u2013]\s*(\d\d?):([0-5]\d)\s*")
-_PLAIN_WORDS = {"extra_forbidden": "there is no such key", "missing": "it is missing"}
+_PLAIN_WORDS = {
+    "extra_forbidden": "there is no such key",
+    "missing": "it is missing",
+    "string_type": "it should be text, between quotes",
+    "path_type": "it should be a path, between quotes",
+    "tuple_type": "it should be a list, between [ and ]",
+    "model_type": "it should be a table of keys",
+    "dict_type": "it should be a table of keys",
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Hours:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or ".") / path.expanduser()
+    return typed_path(path, Path(info.context or "."))
 
 
 def _address(*schemes: str) -> AfterValidator:
@@ -114,7 +124,16 @@ def _listed(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
+def _rectangles(value: object) -> tuple[str, ...]:
+    """One or several, each as text or as a list of four numbers."""
+    items = value if isinstance(value, list) else [value]
+    is_one = bool(items) and all(isinstance(item, int | float) for item in items)
+    return tuple(str(_listed(item)) for item in ([items] if is_one else items))
+
+
 FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
+Certificates = Annotated[FilePath, AfterValidator(_certificates)]
+Rectangles = Annotated[tuple[str, ...], BeforeValidator(_rectangles)]
 Name = Annotated[str, AfterValidator(_name)]
 Prefix = Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")]
 
@@ -130,7 +149,7 @@ class WebhookConfig(_Table):
 
 class MqttConfig(_Table):
     url: Annotated[str, _address("mqtt", "mqtts")]
-    ca_file: Annotated[FilePath, AfterValidator(_certificates)] | None = None
+    ca_file: Certificates | None = None
     prefix: Prefix = "vision-gateway"
     discovery_prefix: Prefix = "homeassistant"
 
@@ -150,13 +169,14 @@ class SnapshotsConfig(_Table):
 
 class CameraConfig(_Table):
     source: Annotated[str | Path, PlainValidator(_source)]
+    ca_file: Certificates | None = None
     fps: Annotated[float, Field(ge=0.5, le=60), Numeric] = 5
     features: Annotated[str, BeforeValidator(_listed)] = "furniture"
     frozen_after: Annotated[float, Field(ge=1), Numeric] = 15
     aspect_ratio: Annotated[float, PlainValidator(parse_aspect_ratio)] | None = None
     zones: Annotated[tuple[Polygon, ...], Field(max_length=32)] = ()
-    rest_zone: tuple[str, ...] = ()
-    ignore_zone: tuple[str, ...] = ()
+    rest_zone: Rectangles = ()
+    ignore_zone: Rectangles = ()
     bed_exit: Annotated[Hours, PlainValidator(Hours.parse)] | None = None
     snapshots: bool = False
     save: FilePath | None = None
@@ -182,7 +202,9 @@ class CameraConfig(_Table):
         try:
             StreamOptions.model_validate({info.field_name: text} if text else {})
         except ValidationError as error:
-            raise ValueError(error.errors()[0]["msg"]) from None
+            fault = error.errors()[0]
+            is_number = fault["type"] in ("float_parsing", "finite_number")
+            raise ValueError("each zone is four numbers" if is_number else fault["msg"]) from None
         return value
 
     @field_validator("bed_exit")
@@ -193,12 +215,11 @@ class CameraConfig(_Table):
             raise ValueError('it needs a zone of kind "rest"')
         return hours
 
-    @field_validator("save")
+    @field_validator("ca_file")
     @classmethod
-    def _spares_the_source(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        source = info.data.get("source")
-        if path and path.exists() and isinstance(source, Path) and path.samefile(source):
-            raise ValueError("it would overwrite the source")
+    def _only_with_tls(cls, path: Path, info: ValidationInfo) -> Path:
+        if "source" in info.data and not uses_tls(str(info.data["source"])):
+            raise ValueError("it needs a source that starts with https:// or rtsps://")
         return path
 
 
@@ -220,7 +241,10 @@ class Config(_Table):
         except UnicodeError:
             raise SetupError(f"Cannot read {path}; save it as UTF-8.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise SetupError(f"{path} is not TOML: {error}.") from None
+            hint = (
+                " Write a \\ between single quotes." if re.search("hex|Unesc", str(error)) else ""
+            )
+            raise SetupError(f"{path} is not TOML: {error}.{hint}") from None
         defaults = {"state": f"{path.stem}.sqlite", "snapshots": {}}
         return cls.of(defaults | keys, path.parent, lambda key: f"{path}: {key}")
 

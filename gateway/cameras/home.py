@@ -7,7 +7,7 @@ from functools import partial
 from gateway.cameras.config import CameraConfig, Config
 from gateway.cameras.reports import Reports
 from gateway.cameras.room import Room, remove_room
-from gateway.cameras.snapshots import Snapshots
+from gateway.cameras.snapshots import TIDY_EVERY_S, Snapshots, expire_removed
 from gateway.cameras.source import Source
 from gateway.cameras.uplink import Uplink
 from gateway.cameras.watcher import Watcher
@@ -54,13 +54,15 @@ class Home:
         def snapshot_failed(detail: str) -> None:
             room.note(("snapshot_failed", {"detail": detail}))
 
-        source, snapshots = Source(config.source, config.fps), None
+        source, snapshots = Source(config.source, config.fps, config.ca_file), None
         if settings := self._config.snapshots:  # even when it takes none, it deletes the old
             show = partial(reports.show_snapshot, camera)
             snapshots = Snapshots(settings, camera, self._client, show, snapshot_failed)
             running.enter_context(closing(snapshots)).start()
         room = Room(camera, config, reports, source.clock, snapshots if config.snapshots else None)
         room.note()
+        if reports.damage:
+            room.set_fault("state", reports.damage)
         uplink = Uplink(self._client, config.stream_options)
         watcher = self._watchers[camera] = Watcher(config, source, uplink, room)
         running.enter_context(closing(watcher)).start()
@@ -70,9 +72,12 @@ class Home:
 
     def _supervise(self, reports: Reports) -> None:
         watchers = list(self._watchers.values())
-        started = time.monotonic()
+        started = tidy_at = time.monotonic()
         beat_at: dict[Watcher, float] = {}
         while not (self._stopping or reports.reach_nobody):
+            if time.monotonic() >= tidy_at:
+                tidy_at += TIDY_EVERY_S
+                self._expire_snapshots()
             ended = all(watcher.has_ended for watcher in watchers)
             self._check_setup(watchers)
             if ended:
@@ -87,6 +92,11 @@ class Home:
                     beat_at[watcher] = now
                     watcher.room.beat(running=watcher.is_running)
             time.sleep(_TICK_S)
+
+    def _expire_snapshots(self) -> None:
+        config = self._config
+        if config.snapshots and config.state:
+            expire_removed(config.snapshots, config.cameras, config.state)
 
     def _check_setup(self, watchers: list[Watcher]) -> None:
         """A wrong key or model ends the command, but only if no camera has ever been watched."""

@@ -3,12 +3,16 @@
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import av
 from av.container import InputContainer
 
+from gateway.cameras import tls
+from gateway.imaging.deinterlace import deinterlaced
 from gateway.imaging.shown import noted
 
 MOST_PIXELS = 64_000_000
@@ -24,6 +28,7 @@ _NETWORK_OPTIONS = {
     "rtsp_flags": "prefer_tcp",  # and UDP if the camera offers nothing else
     "analyzeduration": "500000",
 }
+_HLS_OPTIONS = {"analyzeduration": "500000", "http_persistent": "0", "http_multiple": "0"}
 
 
 def is_device(name: str) -> bool:
@@ -36,26 +41,49 @@ def allowed_silence_s(name: str) -> float:
 
 
 def read_live(
-    name: str, timeline: "Timeline", wanted: Callable[[], bool]
+    name: str, ca_file: Path | None, timeline: "Timeline", wanted: Callable[[], bool]
 ) -> Generator[tuple[float, av.VideoFrame]]:
     """Until the stream ends or is no longer wanted."""
     timeout_s = allowed_silence_s(name) + _GIVE_UP_AFTER_S
-    with av.open(**_arguments(name), timeout=timeout_s, metadata_errors="replace") as container:
+    with _opened(name, ca_file, timeout_s) as container:
         stream = container.streams.video[0]
         stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
         stream.codec_context.thread_count = 1  # each camera has its own thread already
         stamped, decoded_at = _has_own_stamps(container), time.monotonic()
+
+        def decoded() -> Iterator[av.VideoFrame]:
+            for packet in packets(container, stream, timeout_s):
+                if not wanted() or time.monotonic() - decoded_at > _LONGEST_KEY_FRAME_GAP_S:
+                    return
+                with suppress(av.FFmpegError):  # joined between key frames, or a packet was lost
+                    yield from stream.decode(packet)
+
         timeline.interrupt()
-        for packet in packets(container, stream, timeout_s):
-            if not wanted() or time.monotonic() - decoded_at > _LONGEST_KEY_FRAME_GAP_S:
-                return
-            try:
-                frames = stream.decode(packet)
-            except av.FFmpegError:  # joined between key frames, or a packet was lost
-                continue
-            for frame in frames:
-                yield timeline.time_of(frame.time if stamped else None), noted(frame, stream)
-                decoded_at = time.monotonic()
+        for frame in deinterlaced(decoded()):
+            yield timeline.time_of(frame.time if stamped else None), noted(frame, stream)
+            decoded_at = time.monotonic()
+
+
+@contextmanager
+def _opened(name: str, ca_file: Path | None, timeout_s: float) -> Iterator[InputContainer]:
+    connect = partial(av.open, mode="r", timeout=timeout_s, metadata_errors="replace")
+    with ExitStack() as stack:
+        try:
+            is_hls = name.startswith("https://") and ".m3u8" in name.lower()
+            if not is_hls:
+                container = stack.enter_context(connect(**_arguments(name, ca_file)))
+                is_hls = name.startswith("https://") and container.format.name == "hls"
+            if is_hls:
+                stack.close()
+                files = stack.enter_context(closing(tls.HlsFiles(ca_file, timeout_s)))
+                container = stack.enter_context(
+                    connect(name, format="hls", io_open=files.open, options=dict(_HLS_OPTIONS))
+                )
+        except (av.FFmpegError, OSError):
+            if tls.uses_tls(name) and (fault := tls.certificate_fault(name, ca_file, _SILENCE_S)):
+                raise OSError(0, fault) from None
+            raise
+        yield container
 
 
 def packets(container: InputContainer, stream: av.VideoStream, timeout_s: float) -> Iterator[Any]:
@@ -102,9 +130,10 @@ def _is_node(name: str) -> bool:
     return name.startswith("/dev/") and Path(name).is_char_device()
 
 
-def _arguments(name: str) -> dict[str, Any]:
+def _arguments(name: str, ca_file: Path | None) -> dict[str, Any]:
     if "://" in name:
-        return {"file": name, "options": dict(_NETWORK_OPTIONS)}
+        checked = {"tls_verify": "1", "ca_file": tls.trusted(ca_file)}
+        return {"file": name, "options": _NETWORK_OPTIONS | checked}
     if sys.platform == "darwin":
         return {"file": name, "format": "avfoundation", "options": {"framerate": "30"}}
     return {"file": f"/dev/video{name}" if name.isdigit() else name, "format": "v4l2"}

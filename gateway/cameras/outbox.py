@@ -8,6 +8,7 @@ import itertools
 import logging
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
@@ -30,16 +31,16 @@ class Outbox:
         self._unsaved_events: dict[EventKey, str | None] = {}
         self.fault: str | None = None
         self.dropped = 0
-        self.records_at_start, events = file.read()
-        self._numbers = itertools.count(max(events, default=(0,))[0] + 1)
-        for (number, receiver), text in events.items():
+        self.records_at_start = file.records
+        self._numbers = itertools.count(max(file.events, default=(0,))[0] + 1)
+        unset = Counter[str]()
+        for (number, receiver), event in file.events.items():
             if receiver in self._receivers:
-                event = Event.parse(text)
                 self._lanes[receiver, event.lane][number] = event
             else:
-                self._unsaved_events[number, receiver] = None
-        if count := len(self._unsaved_events):
-            logger.warning("Dropping %d event(s) for a receiver that is no longer set.", count)
+                unset[receiver] += 1
+        for receiver, count in unset.items():
+            logger.warning("%d event(s) wait for a %s receiver to be set again.", count, receiver)
 
     def add(self, camera: str, record: str | None, events: Sequence[Event]) -> None:
         """With no record, the camera is forgotten."""

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 class Reports:
     def __init__(self, config: Config, close_alarms: Callable[[str], None]) -> None:
         file = StateFile(config.state)
+        self.damage = file.damage
         self._stored = config.state is not None
         self._opened = opened = ExitStack()
         receivers: dict[str, Receiver] = {}

@@ -2,20 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from typing import Literal
 
-from pydantic import BaseModel
-
-from gateway.cameras.alarms import Alarm, Alarms
+from gateway.cameras.alarms import Alarms
 from gateway.cameras.config import CameraConfig
 from gateway.cameras.events import Draft, Event, Kind
 from gateway.cameras.people import People
 from gateway.cameras.reports import Reports
 from gateway.cameras.snapshots import Snapshots
+from gateway.cameras.state_file import CameraRecord, Part
 from gateway.imaging.picture import Picture
 from gateway.results import FrameAnalysis
-
-Part = Literal["source", "analysis", "rate", "state"]
 
 _ON_FAULT_AND_CURE: dict[Part, tuple[Kind, Kind]] = {
     "source": ("source_lost", "source_restored"),
@@ -24,11 +20,6 @@ _ON_FAULT_AND_CURE: dict[Part, tuple[Kind, Kind]] = {
     "state": ("state_failed", "state_restored"),
 }
 _STORE_PLACES_EVERY_S = 5.0
-
-
-class _Record(BaseModel):
-    alarms: list[Alarm] = []
-    faults: list[Part] = []  # stored too, so that each gets its cure after a restart
 
 
 class Room:
@@ -112,7 +103,7 @@ class Room:
             self._reports.beat(Event.now("heartbeat", self.camera, self._clock(), **fields))
 
     def _report(self, drafts: Iterable[Draft]) -> None:
-        record = _Record(alarms=list(self._alarms.open.values()), faults=sorted(self._faults))
+        record = CameraRecord(alarms=list(self._alarms.open.values()), faults=sorted(self._faults))
         self._stored_at = self._clock()
         events = _events(drafts, self.camera, self._stored_at)
         self._reports.report(self.camera, record.model_dump_json(), events)
@@ -138,8 +129,8 @@ def remove_room(camera: str, reports: Reports) -> None:
         reports.mqtt.remove(camera)
 
 
-def _stored(camera: str, reports: Reports) -> _Record:
-    return _Record.model_validate_json(reports.outbox.records_at_start.get(camera, "{}"))
+def _stored(camera: str, reports: Reports) -> CameraRecord:
+    return reports.outbox.records_at_start.get(camera, CameraRecord())
 
 
 def _events(drafts: Iterable[Draft], camera: str, time_s: float) -> list[Event]:

@@ -5,7 +5,7 @@ import queue
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from gateway.rendering import drawing
 from gateway.results import Analysis
 
 _MOST_WAITING = 8
-_TIDY_EVERY_S = 60
+TIDY_EVERY_S = 60
 _CLOSING_S = 10
+_OWNER, _OWNER_FORMAT = ".watched-by", "1:"
 _OURS = re.compile(r"[0-9a-f]{32}-\w+\.(jpg|part)")
 
 
@@ -59,7 +60,7 @@ class Snapshots:
             with suppress(OSError, UnicodeError):  # there is no folder before the first snapshot
                 self._tidy()
             try:
-                job = self._waiting.get(timeout=max(min(self._keep_s, _TIDY_EVERY_S), 1))
+                job = self._waiting.get(timeout=max(min(self._keep_s, TIDY_EVERY_S), 1))
             except queue.Empty:
                 continue
             if job is None:
@@ -73,7 +74,8 @@ class Snapshots:
         partial = path.with_suffix(".part")
         try:
             jpeg = self._annotated(picture, analysis)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            partial.touch(0o600)
             partial.write_bytes(jpeg)
             partial.replace(path)
         except ApiError as error:
@@ -87,19 +89,45 @@ class Snapshots:
     def _annotated(self, picture: Picture, analysis: Analysis) -> bytes:
         image = Image.fromarray(picture.pixels)
         if self._hide_faces:
-            hidden = self._client.annotate(image, blur_faces=True, draw=False)
+            hidden = self._client.annotate(image, blur_faces=True)
             image = Image.open(io.BytesIO(hidden)).convert("RGB")
+            analysis = analysis.model_copy(update={"faces": None})  # nor their points and emotions
         drawing.draw(image, analysis)
         return drawing.encode(image, "jpeg")
 
     def _tidy(self) -> None:
         """Deletes the old ones, and shows the newest."""
-        kept = []
-        for path in self._folder.iterdir():
-            if _OURS.fullmatch(path.name):
-                written_at = path.stat().st_mtime
-                if time.time() - written_at > self._keep_s or path.suffix == ".part":
-                    path.unlink()
-                else:
-                    kept.append((written_at, path))
-        self._show(max(kept)[1].read_bytes() if kept else b"")
+        kept = _expire(self._folder, self._keep_s)
+        self._show(kept[-1].read_bytes() if kept else b"")
+
+
+def expire_removed(config: SnapshotsConfig, cameras: Collection[str], state: Path) -> None:
+    """Deletes the old snapshots of cameras that are no longer in the config.
+
+    Two configs may share the folder, so each camera's part names the state file of its `watch`.
+    """
+    ours = f"{_OWNER_FORMAT}{state.resolve()}"
+    for folder in config.folder.glob("*/"):
+        with suppress(OSError, UnicodeError):
+            note = folder / _OWNER
+            owner = note.read_text("utf-8") if note.exists() else None
+            if folder.name in cameras:
+                if owner != ours:
+                    note.write_text(ours, "utf-8")
+            elif owner in (None, ours) or not Path(owner.removeprefix(_OWNER_FORMAT)).exists():
+                _expire(folder, config.keep_days * 86_400)
+
+
+def _expire(folder: Path, keep_s: float) -> list[Path]:
+    """Returns the snapshots that are left, oldest first, each closed to other users."""
+    kept = []
+    for path in folder.iterdir():
+        if _OURS.fullmatch(path.name):
+            status = path.stat()
+            if time.time() - status.st_mtime > keep_s or path.suffix == ".part":
+                path.unlink()
+            else:
+                with suppress(OSError):  # a memory card has no modes
+                    path.chmod(0o600)
+                kept.append((status.st_mtime, path))
+    return [path for _, path in sorted(kept)]

@@ -26,8 +26,8 @@ class Shot:
 class Source:
     """A file plays once, in real time. Anything else is opened again whenever it fails."""
 
-    def __init__(self, place: str | Path, fps: float) -> None:
-        self._place, self._fps = place, fps
+    def __init__(self, place: str | Path, fps: float, ca_file: Path | None = None) -> None:
+        self._place, self._fps, self._ca_file = place, fps, ca_file
         self._started = self._offered_at = time.monotonic()
         self._changed = threading.Condition()
         self._stop, self._reopen = threading.Event(), threading.Event()
@@ -114,7 +114,7 @@ class Source:
             return not (self._stop.is_set() or self._reopen.is_set())
 
         self._reopen.clear()
-        for time_s, frame in read_live(name, self._timeline, wanted):
+        for time_s, frame in read_live(name, self._ca_file, self._timeline, wanted):
             self._offer(time_s, frame)
         if wanted():  # else it was our own doing, and no fault of the source's
             self._fault = "the stream ended"

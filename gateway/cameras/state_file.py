@@ -1,10 +1,18 @@
 """The SQLite file of open alarms and undelivered events."""
 
+import os
 import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
+from pydantic import BaseModel
+
+from gateway.cameras.alarms import Alarm
+from gateway.cameras.events import Event
 from gateway.errors import SetupError
+from gateway.paths import new_private_file
 
 _APPLICATION_ID = int.from_bytes(b"VGwa")
 _FORMAT_VERSION = 1
@@ -18,25 +26,34 @@ _SCHEMA = f"""
     PRAGMA user_version = {_FORMAT_VERSION};
     COMMIT;
 """
+_HEAD_BYTES = 72  # up to the end of the application's id
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _LOCK_WAIT_S = 2  # for a process that is just ending
 
+Part = Literal["source", "analysis", "rate", "state"]
 EventKey = tuple[int, str]  # its number, and its receiver
 
 
+class CameraRecord(BaseModel):
+    alarms: list[Alarm] = []
+    faults: list[Part] = []  # stored too, so that each gets its cure after a restart
+
+
 class StateFile:
-    """One thread at a time may use it. With no path, nothing outlasts the process."""
+    """One thread at a time may use it. With no path, nothing outlasts the process.
+
+    A damaged file is copied aside, and what can still be read of it is kept: nobody is watched
+    while `watch` refuses to start.
+    """
 
     def __init__(self, path: Path | None) -> None:
+        self.records: dict[str, CameraRecord] = {}  # as they were at the start
+        self.events: dict[EventKey, Event] = {}  # likewise, in order
+        self.damage: str | None = None
         try:
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path or ":memory:", _LOCK_WAIT_S, check_same_thread=False)
+            if not self._open(path) and path:
+                self._start_afresh(path)
         except (OSError, sqlite3.Error) as error:
-            raise SetupError(f"Cannot open the state file {path} ({error}).") from None
-        try:
-            self._take()
-        except sqlite3.Error as error:
-            self._db.close()
             if getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY":
                 raise SetupError(
                     f"Another watch holds the state file {path}; stop it, or use another file."
@@ -45,12 +62,6 @@ class StateFile:
 
     def close(self) -> None:
         self._db.close()
-
-    def read(self) -> tuple[dict[str, str], dict[EventKey, str]]:
-        """Each camera's record, and the events in order."""
-        records = dict(self._db.execute("SELECT name, record FROM cameras"))
-        rows = self._db.execute("SELECT number, receiver, event FROM events ORDER BY number")
-        return records, {(number, receiver): event for number, receiver, event in rows}
 
     def write(
         self, records: Mapping[str, str | None], events: Mapping[EventKey, str | None]
@@ -68,6 +79,30 @@ class StateFile:
                 else:
                     db.execute("REPLACE INTO events VALUES (?, ?, ?)", (*key, event))
 
+    def _open(self, path: Path | None) -> bool:
+        """Whether all of it could be read."""
+        head = b""
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Before SQLite opens it, since closing any handle of a file gives up its locks.
+            with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as file:
+                head = file.read(_HEAD_BYTES)
+        self._db = sqlite3.connect(path or ":memory:", _LOCK_WAIT_S, check_same_thread=False)
+        self._db.text_factory = lambda text: text.decode(errors="replace")
+        try:
+            self._take()
+            is_whole = self._read()
+        except sqlite3.Error as error:
+            is_ours = head.endswith(_APPLICATION_ID.to_bytes(4))
+            if not (is_ours and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED)):
+                self._db.close()
+                raise
+            is_whole = False
+        if path:
+            with suppress(OSError):  # a memory card has no modes
+                path.chmod(0o600)
+        return is_whole
+
     def _take(self) -> None:
         # In this mode the lock lasts until the process ends, however it ends.
         self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
@@ -77,8 +112,40 @@ class StateFile:
             raise sqlite3.DatabaseError("it is another program's database")
         if (version := self._value("PRAGMA user_version")) != _FORMAT_VERSION:
             raise sqlite3.DatabaseError(f"its format, {version}, needs a newer Vision Gateway")
-        if self._value("PRAGMA quick_check") != "ok":
-            raise sqlite3.DatabaseError("it is damaged; move it away to start afresh")
+
+    def _read(self) -> bool:
+        """Each row by itself, so that a bad one costs no other."""
+        is_whole = self._value("PRAGMA quick_check") == "ok"
+        for query, keep in (
+            ("SELECT name, record FROM cameras", self._keep_record),
+            ("SELECT number, receiver, event FROM events ORDER BY rowid", self._keep_event),
+        ):
+            try:
+                for row in self._db.execute(query):
+                    try:
+                        keep(*row)
+                    except (ValueError, TypeError, KeyError):
+                        is_whole = False
+            except sqlite3.DatabaseError:
+                is_whole = False
+        self.events = dict(sorted(self.events.items()))
+        return is_whole
+
+    def _keep_record(self, name: str, record: str) -> None:
+        self.records[str(name)] = CameraRecord.model_validate_json(record)
+
+    def _keep_event(self, number: int, receiver: str, event: str) -> None:
+        self.events[int(number), str(receiver)] = Event.parse(event)
+
+    def _start_afresh(self, path: Path) -> None:
+        self._db.close()
+        path.replace(aside := new_private_file(path.with_name(f"{path.name}.damaged")))
+        self._open(path)
+        self.write(
+            {name: record.model_dump_json() for name, record in self.records.items()},
+            {key: event.text for key, event in self.events.items()},
+        )
+        self.damage = f"the state file was damaged, so alarms may be lost; it is kept as {aside}"
 
     def _value(self, query: str) -> object:
         return self._db.execute(query).fetchone()[0]

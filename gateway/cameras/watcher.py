@@ -33,6 +33,8 @@ class Watcher:
     def __init__(self, config: CameraConfig, source: Source, uplink: Uplink, room: Room) -> None:
         self._config, self._source, self._uplink, self.room = config, source, uplink, room
         self._recording = Recording(config.save, config.fps) if config.save else None
+        if self._recording and self._recording.path != config.save:
+            logger.warning("%s exists, so this is saved as %s.", config.save, self._recording.path)
         self._gate, self._freeze = MotionGate(), FreezeDetector(config.frozen_after)
         self._scaler = VideoReformatter()  # making one for each frame costs more than the scaling
         self._latest: FrameAnalysis | None = None

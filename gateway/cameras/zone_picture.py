@@ -18,7 +18,7 @@ _COLOURS = {"rest": (50, 215, 75), "ignore": (255, 107, 96)}
 
 
 def zone_picture(config: CameraConfig) -> Image.Image:
-    with closing(Source(config.source, config.fps)) as source:
+    with closing(Source(config.source, config.fps, config.ca_file)) as source:
         source.start()
         deadline = time.monotonic() + _WAIT_S
         while not (shot := source.take(0.5)):

@@ -1,5 +1,6 @@
 """The `vision-gateway` command. Each subcommand imports the heavy parts only when it runs."""
 
+import os
 import sys
 
 import typer
@@ -27,6 +28,13 @@ app.add_typer(models.app, name="models")
 def main() -> None:
     exempt_loopback()
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except SetupError as error:
         sys.exit(f"vision-gateway: {error}")
+    except OSError as error:  # the machine's own fault, such as a full disk under the output
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again
+        place = f" ({error.filename!r})" if error.filename else ""
+        sys.exit(f"vision-gateway: Stopped unfinished: {error.strerror or error}{place}.")

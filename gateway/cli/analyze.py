@@ -17,7 +17,6 @@ from gateway.cli.file_runs import (
     file_run,
     in_order,
     read_photo,
-    tell,
 )
 from gateway.cli.reporting import Format, Outcome, printable, write
 from gateway.client import DEFAULT_URL, Client
@@ -61,7 +60,7 @@ def analyze(
     jobs: file_flags.Jobs = 4,
     api_key: flags.ApiKey = None,
 ) -> None:
-    """Analyze photos and videos on a running gateway. Exits 1 if any could not be analyzed."""
+    """Analyze photos and videos on a running gateway. Exits 1 unless all were wholly analyzed."""
     from gateway.cli.copies import Sampling
     from gateway.cli.sources import find_sources
 
@@ -83,15 +82,18 @@ def analyze(
 def _outcomes(
     run: FileRun, sources: list["Source"], options: dict[str, Any], sampling: "Sampling"
 ) -> Iterator[Outcome]:
-    for are_videos, some in groupby(sources, lambda source: source.is_video):
-        if are_videos:
-            for source in some:
-                yield from _video(run, source, options, sampling)
-        else:
-            for outcome in in_order(partial(_photo, run.client, options), some, sampling.jobs):
-                run.finished(Path(outcome.file), outcome.error)
-                yield outcome
-    run.hide_bar()
+    try:
+        for are_videos, some in groupby(sources, lambda source: source.is_video):
+            if are_videos:
+                for source in some:
+                    yield from _video(run, source, options, sampling)
+            else:
+                for outcome in in_order(partial(_photo, run.client, options), some, sampling.jobs):
+                    run.heed(Path(outcome.file), outcome.result)
+                    run.finished(Path(outcome.file), outcome.error)
+                    yield outcome
+    finally:
+        run.hide_bar()
 
 
 def _photo(client: Client, options: dict[str, Any], source: "Source") -> Outcome:
@@ -120,8 +122,7 @@ def _video(
         for frame in run.client.video(
             path, fps=sampling.fps, aspect_ratio=sampling.aspect_ratio, **asked
         ):
-            for warning in frame.warnings if frame.frame == 0 else ():
-                tell(path, warning)
+            run.heed(path, frame)
             run.working_on(path, frame.time_s / seconds)
             yield Outcome(str(path), frame)
         if source.copy:

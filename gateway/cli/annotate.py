@@ -1,5 +1,6 @@
 """`vision-gateway annotate`."""
 
+from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 
 from gateway.blur import BlurLevel, BlurStyle
 from gateway.cli import file_flags, flags
-from gateway.cli.file_runs import FILE_FAULTS, as_api_error, file_run, in_order, read_photo
+from gateway.cli.file_runs import FILE_FAULTS, as_api_error, file_run, in_order, read_photo, tell
 from gateway.cli.reporting import printable
 from gateway.client import DEFAULT_URL, ApiError
 from gateway.errors import SetupError
@@ -24,7 +25,10 @@ def annotate(
         Path, typer.Option(metavar="DIR", file_okay=False, help="The folder for the copies.")
     ],
     blur_faces: Annotated[bool, typer.Option("--blur-faces", help="Hide every face.")] = False,
-    draw: Annotated[bool, typer.Option(help="Draw boxes, skeletons and labels.")] = True,
+    draw: Annotated[
+        bool | None,
+        typer.Option(help="Draw boxes, skeletons and labels.", show_default="unless hiding"),
+    ] = None,
     blur_level: Annotated[
         BlurLevel | None,
         typer.Option(help="balanced covers less that is no face.", show_default="thorough"),
@@ -54,26 +58,39 @@ def annotate(
 
     if (blur_level or blur_style) and not blur_faces:
         raise SetupError("--blur-level and --blur-style hide nothing without --blur-faces.")
+    draw = not blur_faces if draw is None else draw
     if not (blur_faces or draw):
         raise SetupError("With --no-draw and no --blur-faces, the copies would not differ.")
-    if not (sources := find_sources(paths, out, videos=True, kept_suffixes=JPEG | {".png"})):
+    kept = JPEG | {".png"}
+    sources = find_sources(paths, out, videos=True, hides_faces=blur_faces, kept_suffixes=kept)
+    if not sources:
         raise SetupError("There is no file with an image or video extension under those paths.")
     options = file_flags.options(features, min_score, min_face_size, detail, rotate)
     hide = {"blur_level": blur_level} if blur_faces else None
     marking = Marking(options if draw else None, hide, blur_style or BlurStyle.SOFT)
     sampling = Sampling(fps, file_flags.ratio(aspect_ratio), jobs)
 
-    with file_run(url, api_key, len(sources), verb="annotated", bar=True) as run:
+    with (
+        file_run(url, api_key, len(sources), verb="annotated", bar=True) as run,
+        ExitStack() as at_the_end,
+    ):
+        if blur_faces:
+            at_the_end.callback(_name_unhidden_copies, out)
 
         def copy(source: "Source") -> tuple["Source", ApiError | None]:
             assert source.copy is not None
             try:
                 if source.is_video:
                     progress = partial(run.working_on, source.path)
-                    write_video(run.client, source.path, source.copy, marking, sampling, progress)
+                    heed = partial(run.heed, source.path)
+                    write_video(
+                        run.client, source.path, source.copy, marking, sampling, progress, heed
+                    )
                 else:
                     data = read_photo(source.path)
-                    write_photo(data, source.copy, marking.find(run.client, data), marking.style)
+                    found = marking.find(run.client, data)
+                    write_photo(data, source.copy, found, marking.style)
+                    run.heed(source.path, found.drawn)
             except FILE_FAULTS as fault:
                 return source, as_api_error(fault, source.path, source.copy)
             return source, None
@@ -83,3 +100,10 @@ def annotate(
                 run.finished(source.path, error)
                 if not error:
                     run.print(printable(str(source.copy)))
+
+
+def _name_unhidden_copies(out: Path) -> None:
+    from gateway.cli.sources import unhidden_copies
+
+    for path in unhidden_copies(out):
+        tell(path, "This copy is from an earlier run, and its faces may show. Do not publish it.")

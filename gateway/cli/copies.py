@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import simplejpeg
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from gateway.blur import BlurStyle
 from gateway.cli.file_runs import in_order
-from gateway.cli.sources import MARK
+from gateway.cli.marks import WORDS, Mark, checksum, marked_photo
 from gateway.client import Client
 from gateway.imaging.image_file import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, full_scale
@@ -61,12 +61,9 @@ def write_photo(data: bytes, copy: Path, found: Found, style: BlurStyle = BlurSt
         covers.hide(canvas, found.hidden.covers, style, canvas.width / found.hidden.image.width)
     if found.drawn:
         drawing.draw(canvas, found.drawn)
+    mark = Mark(found.hidden is not None, checksum(data))
     with whole_file(copy) as file:
-        if copy.suffix.lower() == ".png":
-            (text := PngImagePlugin.PngInfo()).add_text("Software", MARK)
-            canvas.save(file, "PNG", pnginfo=text)
-        else:
-            canvas.save(file, "JPEG", quality=90, comment=MARK)
+        file.write(marked_photo(canvas, "PNG" if copy.suffix.lower() == ".png" else "JPEG", mark))
 
 
 def write_video(
@@ -76,6 +73,7 @@ def write_video(
     marking: Marking,
     sampling: Sampling,
     progress: Callable[[float], None],
+    heed: Callable[[Analysis | None], None] = lambda _: None,
 ) -> None:
     """The file is read twice at once: ahead for the gateway, and behind to be painted.
 
@@ -89,17 +87,21 @@ def write_video(
 
     def covers_of(ahead: Iterator[tuple[float, Found]]) -> Iterator[tuple[float, list[Cover]]]:
         for time_s, found in ahead:
+            heed(found.drawn)
             drawn.append((time_s, found.drawn))
             yield time_s, found.hidden.covers if found.hidden else []
 
-    seconds = stated_seconds(path)
+    seconds, mark = stated_seconds(path), Mark(marking.hide is not None, checksum(path))
+    careful = {"find_interlacing": mark.hides_faces}  # the detector misses a face in two fields
     with path.open("rb") as leading, path.open("rb") as trailing, whole_file(copy) as file:
-        samples = sample_video(leading, sampling.fps, MOST_FRAME_PIXELS, sampling.aspect_ratio)
+        samples = sample_video(
+            leading, sampling.fps, MOST_FRAME_PIXELS, sampling.aspect_ratio, **careful
+        )
         with (
             closing(samples),
             closing(in_order(find, samples, sampling.jobs)) as ahead,
-            closing(read_video(trailing, MOST_FRAME_PIXELS)) as frames,
-            video_copy(path, file, copy.suffix, MARK) as video,
+            closing(read_video(trailing, MOST_FRAME_PIXELS, **careful)) as frames,
+            video_copy(path, file, copy.suffix, WORDS, mark.details()) as video,
         ):
             trails = Trails(covers_of(ahead), 1 / (sampling.fps or math.inf))
             for time_s, frame in frames:

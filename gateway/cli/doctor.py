@@ -87,7 +87,7 @@ def _check_machine(settings: Settings) -> None:
 
     runtime.check_machine()
     _show("ok", f"This machine can run the embedded Triton, on {usable_cores()} cores.")
-    cache = settings.cache_dir.expanduser().absolute()
+    cache = settings.cache_dir.absolute()
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     usable = nearest.is_dir() and os.access(nearest, os.W_OK)
     weights = WeightsCache(cache)

@@ -1,5 +1,6 @@
 """What the commands that go through files share: order, progress, and how a file fails."""
 
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -15,6 +16,7 @@ from rich.progress import Progress
 from gateway.cli.reporting import printable
 from gateway.client import ApiError, Client
 from gateway.errors import GatewayError, SetupError
+from gateway.results import Analysis
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -29,6 +31,7 @@ _HOPELESS = {
     "backend_unavailable": "",
 }
 _LARGEST_PHOTO = 1 << 30
+_TRUNCATED = "It may hold more than the model can list, so its results are not complete."
 
 
 class FileRun:
@@ -38,6 +41,8 @@ class FileRun:
         self.client, self._bar = client, bar
         self._task = bar.add_task("", total=files)
         self._done = self.failures = 0
+        self._told: dict[Path, set[str]] = {}  # of the files in hand
+        self.truncated = 0
 
     def working_on(self, path: Path, share: float = 0) -> None:
         name = escape(printable(path.name))
@@ -53,10 +58,20 @@ class FileRun:
     def hide_bar(self) -> None:
         self._bar.stop()
 
+    def heed(self, path: Path, analysis: Analysis | None) -> None:
+        """Tells what the answer says that it lacks, once for each file."""
+        if analysis:
+            told = self._told.setdefault(path, set())
+            for text in [*analysis.warnings, *[_TRUNCATED] * analysis.truncated]:
+                if text not in told:
+                    told.add(text)
+                    tell(path, text)
+
     def finished(self, path: Path, error: ApiError | None) -> None:
         if error and error.code in _HOPELESS and error.reason != "too_crowded":
             raise error
         self._done += 1
+        self.truncated += _TRUNCATED in self._told.pop(path, ())
         self.working_on(path)
         if error:
             self.failures += 1
@@ -67,6 +82,7 @@ class FileRun:
 def file_run(
     url: str, api_key: str | None, files: int, *, verb: str, bar: bool
 ) -> Iterator[FileRun]:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # output is closed
     shown = bar and sys.stderr.isatty()
     progress = Progress(
         console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not shown
@@ -78,10 +94,12 @@ def file_run(
         raise SetupError(f"{error.detail} {_HOPELESS[error.code]}".strip()) from None
     if run.failures:
         raise SetupError(f"{run.failures} of {files} files could not be {verb}.")
+    if run.truncated:
+        raise SetupError(f"{run.truncated} of {files} files were {verb} only in part.")
 
 
 def tell(path: Path, text: str) -> None:
-    print(printable(f"{path}: {text}"), file=sys.stderr)
+    sys.stderr.write(printable(f"{path}: {text}") + "\n")  # in one piece, as threads tell too
 
 
 def in_order(work: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> Generator[Done]:

@@ -45,6 +45,8 @@ def load_settings(**flags: Any) -> Settings:
             if flags.get(name) is not None
             else f"GATEWAY_{name.upper()}"
         )
-        raise SetupError(f"{source} is wrong: {fault['msg']}.") from None
+        raise SetupError(
+            f"{source} is wrong: {fault['msg'].removeprefix('Value error, ')}."
+        ) from None
     configure_logging(settings)
     return settings

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli import flags
+from gateway.cli.reporting import printable
 from gateway.errors import SetupError
 from gateway.settings import Target
 
@@ -14,7 +15,9 @@ app = typer.Typer(help="Work with the model repository.", no_args_is_help=True)
 
 @app.command()
 def build(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An empty or a new folder.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier build.")
+    ],
     target: Annotated[Target, typer.Option(help="The hardware that will run it.")] = Target.CPU,
     weights: flags.Weights = None,
     profile: flags.NetProfile = None,
@@ -35,10 +38,11 @@ def build(
         other = "--weights" if weights else "--profile"
         raise SetupError(f"--from and {other} each say which nets to use; give only one.")
     if source:
-        typer.echo("\n".join(adopt_repository(source, folder)))
+        notes = adopt_repository(source, folder)
     else:
-        build_repository(folder, flags.load_settings(weights=weights, profile=profile), target)
-    typer.echo(f"Built {folder}")
+        settings = flags.load_settings(weights=weights, profile=profile)
+        notes = build_repository(folder, settings, target)
+    typer.echo("\n".join([*map(printable, notes), f"Built {folder}"]))
 
 
 @app.command()

@@ -34,6 +34,7 @@ _COLUMNS = (
 )
 _FACE_NUMBERS = ("emotion_score", "valence", "arousal", "x1", "y1", "x2", "y2")
 _VIDEO_COLUMNS = ("time_s", "frame", "track_id", "event", "emotion", *_FACE_NUMBERS)
+_CAVEAT_COLUMNS = ("truncated", "warnings")
 _NUMBER_COLUMNS = {*_ATTRIBUTE_NUMBERS, *_FACE_NUMBERS, "time_s"}
 _FRAME_TABLE_COLUMNS = ("time_s", "track_id", "event", "emotion", "yaw", "eyes_open", "smile")
 _TABLE_COLUMNS = (
@@ -47,6 +48,7 @@ _TABLE_COLUMNS = (
     "furniture",
     "problems",
     "error",
+    *_CAVEAT_COLUMNS,
 )
 
 # What a terminal would obey, and bytes that are not text. CSV can quote tabs and line ends.
@@ -73,8 +75,10 @@ def printable(text: str) -> str:
 
 
 def write(outcomes: Iterable[Outcome], output: Format, *, with_videos: bool) -> None:
+    """If the outcomes stop with an error, those before it still make a whole document."""
     if output is Format.CSV:
-        writer = csv.DictWriter(sys.stdout, _COLUMNS + _VIDEO_COLUMNS * with_videos)
+        columns = _COLUMNS + _VIDEO_COLUMNS * with_videos + _CAVEAT_COLUMNS
+        writer = csv.DictWriter(sys.stdout, columns)
         writer.writeheader()
         for outcome in outcomes:
             for row in _rows(outcome):
@@ -82,27 +86,35 @@ def write(outcomes: Iterable[Outcome], output: Format, *, with_videos: bool) -> 
                     {n: v if n in _NUMBER_COLUMNS else _as_cell(v) for n, v in row.items()}
                 )
     elif output is Format.TABLE:
-        rows = [
-            {
-                name: cell
-                for name, cell in row.items()
-                if "time_s" in row or name not in _FRAME_TABLE_COLUMNS
-            }
-            for outcome in outcomes
-            for row in _rows(outcome)
-        ]
-        columns = [name for name in _TABLE_COLUMNS if any(row.get(name) for row in rows)]
-        table = Table(*columns, box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*(Text(printable(row.get(name, ""))) for name in columns))
-        Console(width=10_000).print(table)  # squeezed to a terminal, words would break
+        rows: list[dict[str, str]] = []
+        try:
+            for outcome in outcomes:
+                rows += _rows(outcome)
+        finally:
+            _print_table(rows)
     elif output is Format.JSONL:
         for outcome in outcomes:
             print(_as_json(outcome), flush=True)
     else:
-        for index, outcome in enumerate(outcomes):
-            print("," if index else "[", _as_json(outcome), sep="\n", end="")
-        print("\n]")
+        written = 0
+        try:
+            for written, outcome in enumerate(outcomes, 1):
+                sys.stdout.write(f"{',' if written > 1 else '['}\n{_as_json(outcome)}")
+        finally:
+            sys.stdout.write("\n]\n" if written else "")
+
+
+def _print_table(rows: list[dict[str, str]]) -> None:
+    rows = [
+        {n: cell for n, cell in row.items() if "time_s" in row or n not in _FRAME_TABLE_COLUMNS}
+        for row in rows
+    ]
+    columns = [name for name in _TABLE_COLUMNS if any(row.get(name) for row in rows)]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(row.get(name, ""))) for name in columns))
+    if rows:
+        Console(width=10_000).print(table)  # squeezed to a terminal, words would break
 
 
 def _as_json(outcome: Outcome) -> str:
@@ -126,11 +138,15 @@ def _rows(outcome: Outcome) -> list[dict[str, str]]:
     if not isinstance(frame := outcome.result, FrameAnalysis):
         return [_summary(outcome)]
     where = {"file": outcome.file, "width": frame.image.width, "height": frame.image.height}
-    when = {"time_s": frame.time_s, "frame": frame.frame}
+    when = {"time_s": frame.time_s, "frame": frame.frame, **_caveats(frame)}
     rows = [_face_cells(face) | {"track_id": face.track_id} for face in frame.faces or []]
     rows += [{"event": e.type, "track_id": e.track_id, "time_s": e.time_s} for e in frame.events]
     rows += [{"event": "alarm_closed", "track_id": a.track_id} for a in frame.closed_alarms]
     return [{n: str(v) for n, v in (where | when | row).items() if v is not None} for row in rows]
+
+
+def _caveats(result: Analysis) -> dict[str, str]:
+    return {"truncated": "true" * result.truncated, "warnings": " ".join(result.warnings)}
 
 
 def _face_cells(face: Face) -> dict[str, object]:
@@ -148,6 +164,7 @@ def _summary(outcome: Outcome) -> dict[str, str]:
         "file": outcome.file,
         "width": str(result.image.width),
         "height": str(result.image.height),
+        **_caveats(result),
     }
     if result.faces is not None:
         row["faces"] = str(len(result.faces))

@@ -29,7 +29,7 @@ def serve(
     weights: flags.Weights = None,
     profile: flags.NetProfile = None,
     allow_anonymous: Annotated[
-        bool | None, typer.Option("--allow-anonymous", help="Listen beyond loopback without keys.")
+        bool | None, typer.Option("--allow-anonymous", help="With no keys, answer anyone.")
     ] = None,
     root_path: Annotated[
         str | None, typer.Option(help="The sub-path that a proxy serves it under, like /vision.")
@@ -54,9 +54,11 @@ def serve(
 
 def _share_metrics(stack: ExitStack) -> None:
     """Nothing may import the metrics before this: their library reads the variable on import."""
-    from gateway.embedded.reaper import private_folder
+    from gateway.embedded.reaper import SHM, private_folder
 
-    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(stack.enter_context(private_folder()))
+    # Workers keep these files open for good, so they lie where no cleaner of /tmp comes.
+    folder = stack.enter_context(private_folder(SHM if SHM.is_dir() else None))
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
     from gateway.telemetry import metrics
 
     metrics.forget_worker(os.getpid())  # this process counts restarts, but is never ready

@@ -4,18 +4,19 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
-from gateway.errors import GatewayError
-from gateway.imaging.signatures import HEAD_BYTES, image_format, looks_like_video
-from gateway.rendering.video_copy import MUXERS, has_mark
+from gateway.cli.marks import checksum, head_of, mark_of
+from gateway.imaging.signatures import image_format, looks_like_video
+from gateway.paths import numbered
+from gateway.rendering.video_copy import MUXERS
 
 JPEG = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
 _HEIF = {".heic", ".heif", ".hif", ".avif", ".avifs"}
 _PHOTOS = JPEG | _HEIF | {".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".jxl"}
 _VIDEOS = {*MUXERS, ".3gp", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".h264", ".h265"}
-# In each copy's header, so that a later run may replace it and does not take it for an original.
-MARK = "Annotated by vision-gateway"
 
 
 @dataclass(frozen=True)
@@ -26,52 +27,80 @@ class Source:
 
 
 def find_sources(
-    paths: list[Path], copies: Path | None, *, videos: bool, kept_suffixes: frozenset[str] = JPEG
+    paths: list[Path],
+    copies: Path | None,
+    *,
+    videos: bool,
+    hides_faces: bool = False,
+    kept_suffixes: frozenset[str] = JPEG,
 ) -> list[Source]:
-    """A copy replaces nothing but a copy from an earlier run.
+    """A copy has its original's name, with `.jpg` or `.mp4` added unless its suffix is one to keep.
 
-    It has its original's name, with `.jpg` or `.mp4` added unless its suffix is one to keep.
+    It replaces only an earlier copy of the same original, and never uncovers that one's faces.
     """
     suffixes = _PHOTOS | _VIDEOS if videos else _PHOTOS
     found = [pair for path in paths for pair in _under(path, suffixes, copies)]
-    taken = {os.path.realpath(path).lower() for path, _ in found}
+    if copies is None:
+        return [Source(path, _is_video(path), None) for path, _ in found]
+    # Where the copies go among the originals, those of an earlier run are found too.
+    out, named = copies.resolve(), set(paths)
+    earlier = {
+        path: mark
+        for path, _ in found
+        if path not in named and path.resolve().is_relative_to(out) and (mark := mark_of(path))
+    }
+    taken = {_key(path) for path, _ in found if path not in earlier}
     sources = []
-    for path, name in found:
-        is_video, copy = _is_video(path), None
-        if copies:
-            kept, added = (MUXERS, ".mp4") if is_video else (kept_suffixes, ".jpg")
-            copy = copies / (name if name.suffix.lower() in kept else f"{name}{added}")
-            while os.path.realpath(copy).lower() in taken or (
-                os.path.lexists(copy) and not _is_copy(copy)
-            ):
-                suffix = ".jpg" if copy.suffix.lower() in JPEG else copy.suffix
-                copy = copy.with_suffix(f".annotated{suffix}")
-            taken.add(os.path.realpath(copy).lower())
+    for path, name in sorted(found, key=lambda pair: pair[0] in earlier):
+        if path in earlier:
+            if _key(path) in taken or earlier[path].hides_faces or not hides_faces:
+                continue  # it is about to be replaced, or is as this run would make it
+            taken.add(_key(path))
+        is_video = _is_video(path)
+        kept, added = (MUXERS, ".mp4") if is_video else (kept_suffixes, ".jpg")
+        wanted = copies / (name if name.suffix.lower() in kept else f"{name}{added}")
+        copy = _free_name(wanted, path, taken, hides_faces)
+        taken.add(_key(copy))
         sources.append(Source(path, is_video, copy))
     return sources
 
 
-def _head(path: Path) -> bytes:
-    """Empty for a file that cannot be read, and for a pipe, which can be read only once."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(HEAD_BYTES)
-    return b""
+def unhidden_copies(folder: Path) -> Iterator[Path]:
+    """Our copies in the folder that are not known to have their faces hidden."""
+    for path, _ in _under(folder, _PHOTOS | _VIDEOS, None):
+        if (mark := mark_of(path)) and not mark.hides_faces:
+            yield path
+
+
+def _free_name(wanted: Path, original: Path, taken: set[str], hides_faces: bool) -> Path:
+    @cache
+    def own_checksum() -> str:
+        with suppress(OSError):
+            if original.is_file():
+                return checksum(original)
+        return ""
+
+    def may_replace(path: Path) -> bool:
+        mark = mark_of(path)
+        if mark is None or (mark.hides_faces and not hides_faces):
+            return False
+        return mark.original == own_checksum()
+
+    suffix = ".jpg" if wanted.suffix.lower() in JPEG else wanted.suffix
+    names = chain([wanted], numbered(wanted.with_suffix(f".annotated{suffix}")))
+    free = (name for name in names if _key(name) not in taken)
+    return next(name for name in free if not os.path.lexists(name) or may_replace(name))
+
+
+def _key(path: Path) -> str:
+    """The same for two names of one file, on a disk that ignores letter case too."""
+    return os.path.realpath(path).lower()
 
 
 def _is_video(path: Path) -> bool:
     """By what it holds; by its name only where that is neither a photo nor a video."""
-    head = _head(path)
+    head = head_of(path)
     return not image_format(head) and (looks_like_video(head) or path.suffix.lower() in _VIDEOS)
-
-
-def _is_copy(path: Path) -> bool:
-    if not _is_video(path):
-        return MARK.encode() in _head(path)
-    with suppress(OSError, GatewayError):
-        return path.is_file() and has_mark(path, MARK)
-    return False
 
 
 def _under(
@@ -87,8 +116,7 @@ def _under(
         folders[:] = sorted(name for name in folders if Path(folder, name).resolve() != skipped)
         for file in (Path(folder, name) for name in sorted(names)):
             # macOS leaves a "._" file of metadata beside each photo on a memory card.
-            is_wanted = file.suffix.lower() in suffixes and not file.name.startswith("._")
-            if is_wanted and not (copies and _is_copy(file)):
+            if file.suffix.lower() in suffixes and not file.name.startswith("._"):
                 yield file, file.relative_to(path)
     for error in unreadable:  # reading it fails again, and is reported like any file
         yield Path(error.filename), Path(Path(error.filename).name)

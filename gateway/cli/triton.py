@@ -4,12 +4,14 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import SecretStr
 
 from gateway.cli import flags
 from gateway.errors import SetupError
@@ -19,9 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def triton(
-    host: Annotated[
-        str, typer.Option(help="Triton has no keys, so let only the gateway reach this address.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Let only gateways reach this address.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=1, max=65533, help="For HTTP. gRPC and metrics take the next two.")
     ] = 8000,
@@ -32,18 +32,24 @@ def triton(
     """Run the embedded Triton alone, and restart it when it dies or hangs."""
     from gateway.embedded.server import Ports
     from gateway.embedded.supervisor import embedded_triton
+    from gateway.triton.secret import shared_secret
 
     settings = flags.load_settings(
         model_repository=model_repository, weights=weights, profile=profile
     )
     settings.triton_url = None  # it says where a gateway finds this one
     check_models(settings)
-    ports = Ports.taken_over(host, port)
+    ports = Ports.in_a_row(host, port)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with (
         suppress(KeyboardInterrupt),
-        _repository(settings) as repository,
-        embedded_triton(repository, host=host, ports=ports, stall_s=settings.triton_stall_s),
+        embedded_triton(
+            _repository(settings),
+            host=host,
+            ports=ports,
+            secret=shared_secret(settings),
+            stall_s=settings.triton_stall_s,
+        ),
     ):
         logger.info("Triton is ready: HTTP on %s:%d, and gRPC on %d", host, port, ports.grpc)
         threading.Event().wait()
@@ -73,32 +79,24 @@ def running_triton(settings: Settings) -> Iterator[None]:
         return
     from gateway.embedded.supervisor import embedded_triton
     from gateway.telemetry import metrics
+    from gateway.triton.secret import new_secret
 
-    with (
-        _repository(settings) as repository,
-        embedded_triton(
-            repository,
-            follow_changes=settings.model_repository is not None,
-            stall_s=settings.triton_stall_s,
-            on_restart=metrics.RESTARTS.inc,
-        ) as ports,
-    ):
+    settings.triton_secret = settings.triton_secret or SecretStr(new_secret())
+    with embedded_triton(
+        _repository(settings),
+        secret=settings.triton_secret.get_secret_value(),
+        follow_changes=settings.model_repository is not None,
+        stall_s=settings.triton_stall_s,
+        on_restart=metrics.RESTARTS.inc,
+    ) as ports:
         settings.triton_url = f"http://127.0.0.1:{ports.http}"
         settings.triton_grpc_url = f"grpc://127.0.0.1:{ports.grpc}"
         logger.info("Triton itself is at %s", settings.triton_url)
         yield
 
 
-@contextmanager
-def _repository(settings: Settings) -> Iterator[Path]:
-    """The user's own, or else ours, built afresh."""
-    from gateway.embedded import runtime
-    from gateway.embedded.reaper import private_folder
+def _repository(settings: Settings) -> Path | Callable[[Path], object]:
+    """The user's own, or else what builds ours."""
     from gateway.repository.build import build_repository
 
-    runtime.check_machine()
-    with private_folder() as built:
-        if settings.model_repository is None:
-            build_repository(built, settings)
-        logger.info("Starting Triton")
-        yield settings.model_repository or built
+    return settings.model_repository or partial(build_repository, settings=settings)

@@ -1,10 +1,14 @@
 """`vision-gateway watch`."""
 
+import hashlib
+import os
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import platformdirs
 import typer
 
 from gateway.cli import flags
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
     from gateway.cameras.config import Config
 
 _REPLY_TIMEOUT_S = 40
+_ZONES = "0" * 16  # in the place of an original's checksum, so each run replaces the last
 _ONE_CAMERA = "One camera, without --config"
 
 
@@ -23,7 +28,7 @@ def _camera_flag(text: str, **settings: Any) -> Any:
 
 
 def _zone_flag(text: str) -> Any:
-    return _camera_flag(f"{text}, in pixels. Repeat for more.", metavar="X1,Y1,X2,Y2")
+    return _camera_flag(f"{text}, in pixels or shares. Repeat for more.", metavar="X1,Y1,X2,Y2")
 
 
 def watch(
@@ -43,6 +48,9 @@ def watch(
         ),
     ] = None,
     name: Annotated[str | None, _camera_flag("Its name in events.", show_default="camera")] = None,
+    ca_file: Annotated[
+        Path | None, _camera_flag("The certificate that an https or rtsps source must have.")
+    ] = None,
     fps: Annotated[
         float | None,
         _camera_flag("The most frames analyzed a second.", min=0.5, max=60, show_default="5"),
@@ -59,10 +67,16 @@ def watch(
         float | None,
         _camera_flag("Seconds of a frozen picture that mean it is lost.", min=1, show_default="15"),
     ] = None,
-    save: Annotated[Path | None, _camera_flag("Write an annotated .mp4 or .mkv.")] = None,
+    save: Annotated[
+        Path | None, _camera_flag("Write an annotated .mp4 or .mkv, under a free name.")
+    ] = None,
     webhook: Annotated[str | None, _camera_flag("Where to POST each event.")] = None,
     state: Annotated[
-        Path | None, _camera_flag("A file that keeps alarms and events through a restart.")
+        Path | None,
+        _camera_flag(
+            "A file that keeps alarms and events through a restart.",
+            show_default="one for this camera",
+        ),
     ] = None,
 ) -> None:
     """Watch cameras or files for falls, and print each event as a line of JSON."""
@@ -70,6 +84,7 @@ def watch(
 
     camera = _given(
         source=source,
+        ca_file=ca_file,
         fps=fps,
         features=features,
         rest_zone=rest_zone,
@@ -82,13 +97,32 @@ def watch(
         raise typer.BadParameter("with --config, it goes in the file", param_hint=_flag(*extra))
     if not config and source is None:
         raise typer.BadParameter("give a source, or --config", param_hint="SOURCE")
-    if source and save and Path(source).exists() and save.exists() and save.samefile(source):
-        raise typer.BadParameter("it would overwrite the source", param_hint="--save")
     keys = _given(state=state, webhook={"url": webhook} if webhook else None)
     keys["cameras"] = {name or "camera": camera}
     home = Config.read(config) if config else Config.of(keys, Path(), _flag)
+    if not (home.state or draw_zones):
+        home = home.model_copy(update={"state": _usual_state(home)})
     if not (_draw_zones(home, draw_zones) if draw_zones else _watch(home, url, api_key, heartbeat)):
         raise typer.Exit(1)
+
+
+def _usual_state(config: "Config") -> Path | None:
+    """One camera's state file. It stays the same when the password or the webhook is corrected."""
+    from gateway.cameras.addresses import without_login
+    from gateway.cameras.state_file import StateFile
+
+    ((name, camera),) = config.cameras.items()
+    source = camera.source
+    if isinstance(source, Path) and not config.webhook:
+        return None  # nothing waits, and nothing goes on
+    place = source.resolve() if isinstance(source, Path) else without_login(source)
+    # A look at the camera with no webhook can then run beside the `watch` that has one.
+    digest = hashlib.sha256(os.fsencode(f"{name} {place} {bool(config.webhook)}")).hexdigest()
+    path = platformdirs.user_state_path("vision-gateway") / f"watch-{digest[:16]}.sqlite"
+    if isinstance(source, Path):  # it plays from its start again, so no alarm is open yet
+        with closing(StateFile(path)) as file:
+            file.write({name: None}, {})
+    return path
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -124,13 +158,18 @@ def _watch(config: "Config", url: str, api_key: str | None, heartbeat_s: float) 
 
 def _draw_zones(config: "Config", folder: Path) -> bool:
     from gateway.cameras.zone_picture import zone_picture
+    from gateway.cli.marks import Mark, mark_of, marked_photo
+    from gateway.paths import numbered
+    from gateway.rendering.whole_file import whole_file
 
     complete = True
     for camera, settings in config.cameras.items():
         try:
-            picture = zone_picture(settings)
-            folder.mkdir(parents=True, exist_ok=True)
-            picture.save(path := folder / f"{camera}.png")
+            data = marked_photo(zone_picture(settings), "PNG", mark := Mark(original=_ZONES))
+            names = numbered(folder / f"{camera}.png")
+            path = next(n for n in names if not os.path.lexists(n) or mark_of(n) == mark)
+            with whole_file(path) as file:
+                file.write(data)
         except (SetupError, OSError) as error:
             print(f"{camera}: {error}", file=sys.stderr)
             complete = False

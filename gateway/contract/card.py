@@ -20,6 +20,7 @@ from gateway.contract import fields
 from gateway.contract.fields import FIELD_NAMES, Form
 from gateway.errors import SetupError
 from gateway.imaging.views import Fit
+from gateway.request_options import Numeric
 
 _KINDS = ("learned", "model_labelled", "derived", "unavailable")
 
@@ -37,6 +38,12 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _is_score(score: float) -> float:
+    if not 0 <= score <= 1:
+        raise ValueError("a score runs from 0 to 1, so write 25% as 0.25")
+    return score
+
+
 Fields = Annotated[frozenset[str], Commas, AfterValidator(_known)]
 Names = Annotated[tuple[str, ...], Commas]
 Columns = Annotated[Names, AfterValidator(_distinct)]
@@ -45,7 +52,9 @@ Columns = Annotated[Names, AfterValidator(_distinct)]
 class Card(AnyCase):
     """Each default is what the gateway assumes of a repository that says nothing."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     pixel_scale: PositiveFloat = 1
     """The value of a white pixel, before `pixel_mean` and `pixel_std`: 1 or 255."""
@@ -93,9 +102,9 @@ class Card(AnyCase):
     """The column of `body_fall_scores` that means fallen. Without it, `fall` is `null`."""
     furniture_score_column: int | None = Field(default=None, ge=0)
     """The column of `furniture_scores` to report. Without it, the larger."""
-    min_score: float | None = None
+    min_score: Annotated[float, Numeric, AfterValidator(_is_score)] | None = None
     """The model's own threshold, if it has a fixed one. A request for more draws no warning."""
-    min_face_size: float | None = None
+    min_face_size: Annotated[float, Field(ge=0), Numeric] | None = None
     """Likewise, in frame pixels."""
 
     learned: Fields = frozenset()

@@ -3,7 +3,6 @@
 import logging
 import random
 import re
-import secrets
 import socket
 import subprocess
 import threading
@@ -18,9 +17,10 @@ from typing import Self
 import httpx
 
 from gateway.embedded import runtime
-from gateway.embedded.reaper import run_at_exit
+from gateway.embedded.reaper import SHM, private_folder, run_at_exit
 from gateway.embedded.watchdog import Watchdog
 from gateway.errors import SetupError
+from gateway.triton.secret import HEADER
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +28,12 @@ LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 300
 # Below those that Linux gives to outgoing connections, one of which could take ours before Triton.
 _QUIET_PORTS = range(20_000, 30_000)
+_LOG_LINE = re.compile(r"[IWE]\d{4} ")
 _GPU_NOISE = re.compile(r"cuda|nvml|dcgm|pinned", re.IGNORECASE)
-# Stubs can outlive a crashed Triton, and a killed one leaves its files in /dev/shm.
-_END_GROUP = 'kill -s KILL -- "-$1"; rm -f "/dev/shm/$2"*'
+_ARG_START = 45  # among the fields that follow the name in /proc/PID/stat
+_END_GROUP = 'kill -s KILL -- "-$1"'  # stubs can outlive a crashed Triton
+# All that Triton can restrict but `health`, which probes need and which tells nothing.
+_APIS = "metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ class Ports:
         raise SetupError(f"There is no free port on {LOOPBACK} for the embedded Triton.")
 
     @classmethod
-    def taken_over(cls, host: str, first: int) -> Self:
-        """Three in a row, as 8000 to 8002 are. What an earlier Triton on them left is removed."""
+    def in_a_row(cls, host: str, first: int) -> Self:
+        """As 8000 to 8002 are."""
         ports = cls(first, first + 1, first + 2)
         for port in vars(ports).values():
             try:
@@ -60,22 +63,22 @@ class Ports:
                 raise SetupError(
                     f"Cannot listen on {host}:{port} ({error.strerror}); check --host and --port."
                 ) from error
-        # A container's processes are killed all at once, and its /dev/shm may outlive them.
-        for region in Path("/dev/shm").glob(f"{ports.shm_prefix}*"):
-            with suppress(OSError):
-                region.unlink()
         return ports
-
-    @property
-    def shm_prefix(self) -> str:
-        return f"vision_gateway_{self.http}_"
 
 
 class Server:
     def __init__(
-        self, process: subprocess.Popen[str], host: str, ports: Ports, http: httpx.Client
+        self,
+        process: subprocess.Popen[str],
+        host: str,
+        ports: Ports,
+        http: httpx.Client,
+        secret: str | None,
+        regions: str,
     ) -> None:
-        self.watchdog = Watchdog(process, f"{host}:{ports.metrics}", http)
+        """`regions` starts the names of Triton's files in /dev/shm."""
+        self.watchdog = Watchdog(process, f"{host}:{ports.metrics}", http, self._close_regions)
+        self._secret, self._regions = secret, regions
         self._process = process
         self._ready_url = f"http://{host}:{ports.http}/v2/health/ready"
         self._http = http
@@ -86,6 +89,7 @@ class Server:
     def wait_until_ready(self, stop: threading.Event) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_S
         while not stop.wait(0.1):
+            self._close_regions()
             if self._process.poll() is not None:
                 self._log_reader.join(2)
                 raise SetupError(f"The embedded Triton did not start: {self._failure()}")
@@ -93,12 +97,34 @@ class Server:
                 raise SetupError(f"The embedded Triton was not ready in {_START_TIMEOUT_S} s.")
             with suppress(httpx.HTTPError):
                 if self._http.get(self._ready_url).is_success:
-                    return
+                    return self._close_regions()
+
+    def _close_regions(self) -> None:
+        """Frames pass through these files, which Triton lets everyone read whatever its umask."""
+        for region in SHM.glob(f"{self._regions}*"):
+            with suppress(FileNotFoundError):
+                region.chmod(0o600)
+
+    def _wipe_secret(self, secret: bytes) -> None:
+        """Triton takes it only as a flag, and every user can read a process's flags."""
+        process = Path("/proc", str(self._process.pid))
+        try:
+            start = int((process / "stat").read_text().rpartition(")")[2].split()[_ARG_START])
+            with (process / "mem").open("r+b", buffering=0) as memory:
+                flags = (process / "cmdline").read_bytes()
+                memory.seek(start)
+                memory.write(flags.replace(secret, b"*" * len(secret)))
+        except OSError as error:
+            if self._process.poll() is None:
+                logger.warning("Other users can read Triton's secret in `ps`: %s.", error.strerror)
 
     def _read_log(self) -> None:
         assert self._process.stdout is not None
         with self._process.stdout as lines:
             for line in map(str.rstrip, lines):
+                if self._secret and _LOG_LINE.match(line):  # so it has read its flags
+                    self._wipe_secret(self._secret.encode())
+                    self._secret = None
                 self._log.append(line)
                 logger.debug("Triton: %s", line)
 
@@ -115,36 +141,43 @@ class Server:
 
 @contextmanager
 def run_server(
-    repository: Path, backends: Path, ports: Ports, *flags: str, host: str = LOOPBACK
+    repository: Path, ports: Ports, *flags: str, host: str = LOOPBACK, secret: str | None = None
 ) -> Iterator[Server]:
-    shm_prefix = f"{ports.shm_prefix}{secrets.token_hex(6)}_"
-    command = [
-        str(runtime.server_binary()),
-        f"--model-repository={repository.absolute()}",
-        f"--backend-directory={backends}",
-        f"--backend-config=python,shm-region-prefix-name={shm_prefix}",
-        "--allow-gpu-metrics=false",
-        "--pinned-memory-pool-byte-size=0",
-        "--http-thread-count=2",
-        *(f"--{name}-address={host}" for name in vars(ports)),
-        *(f"--{name}-port={port}" for name, port in vars(ports).items()),
-        *flags,
-    ]
-    process = subprocess.Popen(
-        command,
-        env=runtime.environment(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    )
-    try:
-        with (
-            run_at_exit(_END_GROUP, str(process.pid), shm_prefix),
-            httpx.Client(timeout=2, trust_env=False) as http,
-        ):
-            yield Server(process, host, ports, http)
-    finally:
-        process.wait(30)
+    """With no secret, it answers anyone, as NVIDIA's image does."""
+    if secret:
+        flags += (
+            f"--http-restricted-api={_APIS}:{HEADER}={secret}",
+            f"--grpc-restricted-protocol={_APIS}:{HEADER}={secret}",
+        )
+    with private_folder() as backends, private_folder(SHM) as shm:
+        runtime.make_backends(backends)
+        command = [
+            str(runtime.server_binary()),
+            f"--model-repository={repository.absolute()}",
+            f"--backend-directory={backends}",
+            f"--backend-config=python,shm-region-prefix-name={shm.name}_",
+            "--allow-gpu-metrics=false",
+            "--pinned-memory-pool-byte-size=0",
+            "--http-thread-count=2",
+            *(f"--{name}-address={host}" for name in vars(ports)),
+            *(f"--{name}-port={port}" for name, port in vars(ports).items()),
+            *flags,
+        ]
+        process = subprocess.Popen(
+            command,
+            env=runtime.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+        try:
+            with (
+                run_at_exit(_END_GROUP, str(process.pid)),
+                httpx.Client(timeout=2, trust_env=False) as http,
+            ):
+                yield Server(process, host, ports, http, secret, f"{shm.name}_")
+        finally:
+            process.wait(30)

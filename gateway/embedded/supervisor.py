@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gateway.embedded import runtime
@@ -24,27 +24,30 @@ _POLL = ("--model-control-mode=poll", "--repository-poll-secs=2")
 
 @contextmanager
 def embedded_triton(
-    repository: Path,
+    repository: Path | Callable[[Path], object],
     *flags: str,
     host: str = LOOPBACK,
     ports: Ports | None = None,
+    secret: str | None = None,
     follow_changes: bool = False,
     stall_s: float = STALL_S,
     on_restart: Callable[[], None] = lambda: None,
 ) -> Iterator[Ports]:
-    """Yields once every model is loaded. A failure of the first start is a `SetupError`."""
+    """Yields once every model is loaded. A failure of the first start is a `SetupError`.
+
+    `repository` is a folder, or a function that builds one in a temporary folder.
+    """
     runtime.check_machine()
-    runtime.check_repository(repository)
     flags += _POLL if follow_changes else ()
     ports, stop = ports or Ports.free(), threading.Event()
     started: Future[None] = Future()
 
-    def supervise(backends: Path) -> None:
+    def supervise() -> None:
         back_off_s = 0.5
         while not stop.is_set():
             began = time.monotonic()
             try:
-                with run_server(repository, backends, ports, *flags, host=host) as server:
+                with run_server(folder(), ports, *flags, host=host, secret=secret) as server:
                     server.wait_until_ready(stop)
                     if not started.done():
                         started.set_result(None)
@@ -61,9 +64,11 @@ def embedded_triton(
                 on_restart()
                 stop.wait(back_off_s)
 
-    with private_folder() as folder:
-        runtime.make_backends(folder)
-        thread = threading.Thread(target=supervise, args=[folder], name="triton", daemon=True)
+    with ExitStack() as stack:
+        folder = _kept_whole(repository, stack) if callable(repository) else lambda: repository
+        runtime.check_repository(folder())
+        logger.info("Starting Triton")
+        thread = threading.Thread(target=supervise, name="triton", daemon=True)
         thread.start()
         try:
             started.result()
@@ -71,3 +76,17 @@ def embedded_triton(
         finally:
             stop.set()
             thread.join()
+
+
+def _kept_whole(build: Callable[[Path], object], stack: ExitStack) -> Callable[[], Path]:
+    """Gives the built folder, and builds another when a cleaner of /tmp has taken any of it."""
+    paths: list[Path] = []
+
+    def folder() -> Path:
+        if not paths or not all(path.exists() for path in paths):
+            stack.close()
+            build(built := stack.enter_context(private_folder()))
+            paths[:] = built, *built.rglob("*")
+        return paths[0]
+
+    return folder

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -24,8 +25,14 @@ STALL_S = 25.0
 
 
 class Watchdog:
-    def __init__(self, process: "subprocess.Popen[Any]", metrics: str, http: httpx.Client) -> None:
-        self._process = process
+    def __init__(
+        self,
+        process: "subprocess.Popen[Any]",
+        metrics: str,
+        http: httpx.Client,
+        on_check: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._process, self._on_check = process, on_check
         self._metrics_url = f"http://{metrics}/metrics"
         self._http = http
         self._exited: set[psutil.Process] = set()
@@ -34,6 +41,7 @@ class Watchdog:
         """A busy Triton is not a hung one: any model finishing anything counts as progress."""
         last_finished, last_progress = 0.0, time.monotonic()
         while not stop.wait(0.5):
+            self._on_check()
             if dead := self._dead_process():
                 return dead
             if work := self.work():

@@ -21,7 +21,7 @@ from gateway.imaging.picture import Picture, ScaleFor
 
 # Not pi-heif, the build without encoders, whose 1.4 crashes the process on damaged metadata.
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-with suppress(ImportError):  # a Triton that was set up for an earlier release has none
+with suppress(ImportError):  # it has no wheel for Linux on Arm
     import pylibjxl
 
     pylibjxl.register_pillow()
@@ -51,6 +51,8 @@ class ImageFile:
             raise UnsupportedFormat(
                 f"The file is {what}. The formats are {signatures.IMAGE_KINDS}."
             )
+        if image_format == "JXL" and image_format not in Image.OPEN:
+            raise UnsupportedFormat("JPEG XL cannot be read on Linux on Arm; save it as a JPEG.")
         self._data, self._format, self._limits = data, image_format, limits
         with self._named_faults():
             # libheif would paint the missing part rather than fail.

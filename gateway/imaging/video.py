@@ -11,6 +11,7 @@ from av.container import InputContainer
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
 from gateway.imaging import signatures
 from gateway.imaging.cut_off import is_cut_off
+from gateway.imaging.deinterlace import deinterlaced
 from gateway.imaging.packets import is_endless, whole_packets
 from gateway.imaging.picture import Picture
 from gateway.imaging.shown import as_shown, noted
@@ -21,7 +22,8 @@ VIDEO_KINDS = "MP4, MOV, WebM, MKV, AVI, MPEG-TS, MPEG-PS, FLV, WMV, H.264, H.26
 _DEMUXERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,gif,h264,hevc,mpegvideo,m4v,dv,mxf,dhav,ogg"
 )
-_CLOCK_RESET_S = 1
+_JITTER_S = 0.1  # a longer step back is a new clock, as it is for FFmpeg
+_LEAST_STEP_S, _LONGEST_USUAL_STEP_S = 1e-4, 1
 _USUAL_FRAME_S = 1 / 25
 _DAMAGED = "The video is damaged or cut off{}; send the whole file, or save it again."
 _NO_VIDEO = f"The file is not a video in {VIDEO_KINDS}. Playlists are never opened."
@@ -46,11 +48,16 @@ def open_video(file: BinaryIO, most_pixels: int) -> InputContainer:
 
 
 def sample_video(
-    file: BinaryIO, fps: float | None, most_pixels: int, aspect_ratio: float | None = None
+    file: BinaryIO,
+    fps: float | None,
+    most_pixels: int,
+    aspect_ratio: float | None = None,
+    *,
+    find_interlacing: bool = False,
 ) -> Generator[tuple[float, Picture]]:
     """Every frame, if `fps` is None."""
     slot = -1
-    with closing(read_video(file, most_pixels)) as frames:
+    with closing(read_video(file, most_pixels, find_interlacing=find_interlacing)) as frames:
         for time, frame in frames:
             due = int(time * fps + 1e-2) if fps else slot + 1  # containers round their timestamps
             if due > slot:
@@ -58,22 +65,31 @@ def sample_video(
                 yield time, as_shown(frame, aspect_ratio)
 
 
-def read_video(file: BinaryIO, most_pixels: int) -> Generator[tuple[float, av.VideoFrame]]:
-    """Each frame with its seconds from the first. Damage is raised after the good frames."""
+def read_video(
+    file: BinaryIO, most_pixels: int, *, find_interlacing: bool = False
+) -> Generator[tuple[float, av.VideoFrame]]:
+    """Each frame with its seconds from the first. Damage is raised after the good frames.
+
+    Each time is later than the last, whatever the stamps say, so a time names one frame.
+    """
     file.seek(0)
     check_video(head := file.read(signatures.HEAD_BYTES))
     damaged, size = is_cut_off(file), file.seek(0, os.SEEK_END)
     file.seek(0)
     first: float | None = None
-    time = step = 0.0
+    time, step = 0.0, _USUAL_FRAME_S
     try:
         with open_video(file, most_pixels) as container:
-            for frame_time, frame in _frames(container, size, most_pixels):
-                first = frame_time if first is None else first
-                if frame_time - first < time - _CLOCK_RESET_S:  # joined clips, or one wild stamp
-                    first = frame_time - time - step
-                step = min(frame_time - first - time, _CLOCK_RESET_S)
-                time = frame_time - first
+            for frame_time, frame in _frames(container, size, most_pixels, find_interlacing):
+                if first is None:
+                    first = frame_time
+                else:
+                    ahead = frame_time - first - time
+                    if ahead < -_JITTER_S:  # joined clips, or one wild stamp
+                        first, ahead = frame_time - time - step, step
+                    if ahead > _LEAST_STEP_S:
+                        step = min(ahead, _LONGEST_USUAL_STEP_S)
+                    time = max(frame_time - first, time + _LEAST_STEP_S)
                 yield time, frame
     except (av.FFmpegError, OSError, EOFError):
         damaged = True
@@ -87,13 +103,14 @@ def read_video(file: BinaryIO, most_pixels: int) -> Generator[tuple[float, av.Vi
 
 
 def _frames(
-    container: InputContainer, size: int, most_pixels: int
+    container: InputContainer, size: int, most_pixels: int, find_interlacing: bool
 ) -> Iterator[tuple[float, av.VideoFrame]]:
     stream = video_track(container, most_pixels)
     # AVI keeps only the order of decoding, so its frames are timed by their count.
     rate = stream.average_rate if container.format.name == "avi" else None
     next_s = 0.0
-    for count, frame in enumerate(_decoded(container, stream, size)):
+    frames = deinterlaced(_decoded(container, stream, size), find_unmarked=find_interlacing)
+    for count, frame in enumerate(frames):
         if rate and stream.codec_context.has_b_frames:
             time_s = float(count / rate)
         else:  # a bare stream has no timestamps, and at best a rate

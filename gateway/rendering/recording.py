@@ -1,5 +1,6 @@
 """Saves what was watched, with the latest results drawn on."""
 
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 
 from gateway.errors import SetupError
 from gateway.imaging.picture import Picture
+from gateway.paths import new_private_file
 from gateway.rendering import drawing
 from gateway.results import Analysis
 
@@ -16,15 +18,18 @@ _MILLISECOND = Fraction(1, 1000)
 
 class Recording:
     def __init__(self, path: Path, fps: float) -> None:
+        """A file is never written over: `a.mp4` is followed by `a-2.mp4`."""
+        self.path: Path | None = None
         try:
-            path.touch()
+            self.path = new_private_file(path)
             # In short fragments, an MP4 plays even when the watch was killed.
             options = {"movflags": "frag_keyframe+empty_moov", "flush_packets": "1"}
-            self._file = av.open(str(path.absolute()), "w", container_options=options)
+            self._file = av.open(str(self.path.absolute()), "w", container_options=options)
             rate = max(round(fps), 1)
             encoding = {"preset": "ultrafast", "tune": "zerolatency", "g": str(2 * rate)}
             self._stream = self._file.add_stream("libx264", rate, encoding)
         except (OSError, ValueError):
+            self._remove_if_empty()
             raise SetupError(f"Cannot write {path}; give a writable .mp4 or .mkv file.") from None
         self._stream.codec_context.time_base = _MILLISECOND
         self._last_ms = -1
@@ -44,3 +49,9 @@ class Recording:
         if self._last_ms >= 0:
             self._file.mux(self._stream.encode(None))
         self._file.close()
+        self._remove_if_empty()
+
+    def _remove_if_empty(self) -> None:
+        with suppress(OSError):
+            if self.path and not self.path.stat().st_size:
+                self.path.unlink()

@@ -126,7 +126,7 @@ class Trails:
     """It reads a few seconds ahead, and keeps a few behind, however long the video is."""
 
     def __init__(self, found: Iterator[tuple[float, list[Cover]]], step_s: float = 0) -> None:
-        """`found` has each searched frame's time and covers. `step_s` lies between those frames."""
+        """`found` has the searched frames' rising times, `step_s` apart, and their covers."""
         self._found, self._step_s = found, step_s
         self._gap_s = _LONGEST_GAP_S + step_s
         self._trails: list[_Trail] = []
@@ -136,8 +136,8 @@ class Trails:
         """Ask for the frames in order."""
         reach_s = self._gap_s + max(_SMOOTH_S, _SPEED_OVER_S)
         while self._read_to <= time_s + reach_s and (found := next(self._found, None)):
-            self._read_to = max(found[0], self._read_to + 1e-6)  # two frames may share a time
-            self._extend(self._read_to, found[1])
+            self._read_to = found[0]
+            self._extend(*found)
         for trail in self._trails:
             trail.forget(time_s - reach_s)
         self._trails = [trail for trail in self._trails if trail.times[-1] > time_s - reach_s]

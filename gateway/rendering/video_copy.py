@@ -63,16 +63,21 @@ def stated_seconds(path: Path) -> float:
         return (container.duration or math.inf) / av.time_base
 
 
-def has_mark(path: Path, mark: str) -> bool:
+def video_tags(path: Path) -> tuple[list[str], str]:
+    """The tags of its video tracks, and the file's comment."""
     with _opened(path) as container:
-        return any(mark in stream.metadata.values() for stream in container.streams.video)
+        tags = [tag for stream in container.streams.video for tag in stream.metadata.values()]
+        return tags, container.metadata.get("comment") or container.metadata.get("COMMENT", "")
 
 
 @contextmanager
-def video_copy(original: Path, file: BinaryIO, suffix: str, mark: str) -> Iterator["VideoCopy"]:
+def video_copy(
+    original: Path, file: BinaryIO, suffix: str, mark: str, comment: str
+) -> Iterator["VideoCopy"]:
     with _opened(original) as source:
         muxer = MUXERS[suffix.lower()]
         output = av.open(file, "w", muxer)
+        output.metadata["comment"] = comment
         try:
             yield (copy := VideoCopy(source, output, mark))
             copy.finish()

@@ -1,6 +1,5 @@
 """`models build --from`: a user's own nets, around our Jetson-safe `multiemotion_preprocess`."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,8 @@ from gateway.contract.card import Card
 from gateway.contract.fields import EMOTION_STEP, FACES, IMAGES, MULTITASK, RAW_FACE
 from gateway.contract.misfits import output_misfits
 from gateway.errors import SetupError
-from gateway.repository.build import clear_folder, copy_template
+from gateway.repository.build import model_files, template_config
+from gateway.repository.install import Files, files_under, install
 from gateway.repository.their_thresholds import their_thresholds
 from gateway.repository.wiring import EMOTION_CONTROLS, Wiring, controls, ensemble_of
 from gateway.steps.nets.multiemotion import SUFFIXES
@@ -18,7 +18,6 @@ from gateway.triton.model_config import (
     read_spec,
     set_parameter,
     set_tensors,
-    write_config,
 )
 from gateway.triton.spec import ModelSpec, TensorSpec
 
@@ -27,7 +26,7 @@ _NEEDED = {MULTITASK: "face_bboxes", _EMOTION_NET: "basic_emotions_classificatio
 
 
 def adopt_repository(source: Path, folder: Path) -> list[str]:
-    """Returns what the user should check: the thresholds, and where each was found."""
+    """Returns what the user should check: the thresholds, and what was kept."""
     if folder.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(
         folder.resolve()
     ):
@@ -38,16 +37,16 @@ def adopt_repository(source: Path, folder: Path) -> list[str]:
         raise SetupError(f"An ensemble of the models in {source} would not fit: {fault}.")
     thresholds = list(their_thresholds(source / EMOTION_STEP))
 
-    clear_folder(folder)
+    files: Files = {}
     for model in source.iterdir():
         # Any other folder, such as docs, would keep Triton from starting.
         is_model = (model / "config.pbtxt").exists() or any(model.glob("[0-9]*/"))
         if is_model and model.name not in (_ENSEMBLE, EMOTION_STEP) and model.name[0] != ".":
             try:
-                shutil.copytree(model, folder / model.name)
+                files |= files_under(model, model.name)
             except OSError as error:
                 raise SetupError(f"Cannot copy {model}: {error}") from None
-    step, ensemble = (copy_template(name, folder) for name in (EMOTION_STEP, _ENSEMBLE))
+    step, ensemble = template_config(EMOTION_STEP), template_config(_ENSEMBLE)
     set_parameter(step, "faces_per_call", min(emotion_net.max_batch_size, 12))
     if (side := emotion_net.inputs[IMAGES].dims[-1]) > 0:
         set_parameter(step, "crop_size", side)
@@ -57,8 +56,8 @@ def adopt_repository(source: Path, folder: Path) -> list[str]:
         set_tensors(config, its_wiring.text())
         for key, value, _ in thresholds:
             set_parameter(config, key, value)
-        write_config(folder / config.name, config)
-    return [f"{key} is {value:g}: {origin}" for key, value, origin in thresholds]
+    kept = install(folder, files | model_files([step, ensemble]))
+    return [f"{key} is {value:g}: {origin}" for key, value, origin in thresholds] + kept
 
 
 def _their_model(folder: Path, needed_output: str) -> ModelSpec:

@@ -1,17 +1,15 @@
 """Joins `model_repository/` with the weights into a repository that Triton can run."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from gateway.contract.fields import FACE_READER, FACES, MULTITASK, RAW_FACE, Feature
 from gateway.cores import usable_cores
-from gateway.errors import SetupError
 from gateway.repository import own_detector
+from gateway.repository.install import Files, files_under, install
 from gateway.repository.targets import tune
 from gateway.settings import Settings, Target
-from gateway.triton.model_config import ModelConfig, read_config, set_parameter, write_config
+from gateway.triton.model_config import ModelConfig, config_bytes, read_config, set_parameter
 from gateway.weights.cache import WeightsCache
 from gateway.weights.choice import choose_nets
 from gateway.weights.own_weights import read_own_weights
@@ -31,10 +29,10 @@ _CLASSIFIER_MODELS = {"preprocess_resnet50_ensemble", "resnet50_preprocess", "re
 # YOLO's scores run lower than DETR's. Tuned for YOLOX-Nano on the sets in docs/models.md.
 _YOLO_SCORES = {"object_score": 0.35, "turned_score": 0.45, "glance_score": 0}
 _NO_ATTRIBUTES = "features=attributes is off until its nets can be downloaded."
-_BUILT_MARK = ".built-by-vision-gateway"
 
 
-def build_repository(folder: Path, settings: Settings, target: Target = Target.CPU) -> None:
+def build_repository(folder: Path, settings: Settings, target: Target = Target.CPU) -> list[str]:
+    """Returns a line about each thing of the user's that was kept."""
     own_nets = read_own_weights(settings.weights)
     cache = WeightsCache(settings.cache_dir, settings.downloads)
     nets = choose_nets(settings, target, cache, own_nets)
@@ -48,13 +46,7 @@ def build_repository(folder: Path, settings: Settings, target: Target = Target.C
         recipes["preprocess_resnet50_ensemble"] = "imagenet_labels"
     cache.fill(recipes.values())
 
-    clear_folder(folder)
-    with _writing_to(folder):
-        configs = {model: copy_template(model, folder) for model in models}
-        for model, recipe in recipes.items():
-            shutil.copyfile(cache.path(recipe), folder / model / RECIPES[recipe].filename)
-        for model, net in own_nets.items():
-            (folder / model / "1" / "model.onnx").write_bytes(net)
+    configs = {model: template_config(model) for model in models}
     for model in own_nets:
         set_parameter(configs[model], "licence", "given with --weights")
     if own_detector.MODEL in own_nets:
@@ -69,8 +61,13 @@ def build_repository(folder: Path, settings: Settings, target: Target = Target.C
         _leave_out_attributes(configs[FACE_READER])
     for key, value in configs["multiensemble"].parameters.items():
         set_parameter(configs["json_encode"], key, value.string_value)
-    for model, config in configs.items():
-        write_config(folder / model, config)
+
+    files = model_files(configs.values())
+    for model, recipe in recipes.items():
+        files[f"{model}/{RECIPES[recipe].filename}"] = cache.path(recipe)
+    return install(
+        folder, files | {f"{model}/1/model.onnx": net for model, net in own_nets.items()}
+    )
 
 
 def _models(settings: Settings, target: Target, chosen: set[str]) -> list[str]:
@@ -101,30 +98,21 @@ def _leave_out_attributes(face_reader: ModelConfig) -> None:
         face_reader.output.remove(output)
 
 
-def clear_folder(folder: Path) -> None:
-    """Make it ready for a build. Only an earlier build is ever deleted."""
-    with _writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()) and not (folder / _BUILT_MARK).exists():
-            raise SetupError(f"{folder} holds other files; give an empty or a new folder.")
-        (folder / _BUILT_MARK).touch()
-        for model in folder.iterdir():
-            if model.is_dir():
-                shutil.rmtree(model)
-
-
-@contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SetupError(f"Cannot write to {folder}: {error.strerror or error}.") from error
-
-
-def copy_template(name: str, folder: Path) -> ModelConfig:
-    template = TEMPLATES / (own_detector.TEMPLATE if name == own_detector.MODEL else name)
-    shutil.copytree(template, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / name / "1").mkdir(exist_ok=True)  # even an ensemble needs one
-    config = read_config(folder / name)
+def template_config(name: str) -> ModelConfig:
+    config = read_config(_template(name))
     config.name = name
     return config
+
+
+def model_files(configs: Iterable[ModelConfig]) -> Files:
+    """Each model's template, with this config."""
+    files: Files = {}
+    for config in configs:
+        files |= files_under(_template(config.name), config.name)
+        files[f"{config.name}/1"] = None  # even an ensemble needs one
+        files[f"{config.name}/config.pbtxt"] = config_bytes(config)
+    return files
+
+
+def _template(name: str) -> Path:
+    return TEMPLATES / (own_detector.TEMPLATE if name == own_detector.MODEL else name)

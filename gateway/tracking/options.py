@@ -79,9 +79,11 @@ class StreamOptions(Options):
     is_still = False
 
     rest_zone: Rectangles = ()
-    """`x1,y1,x2,y2` in pixels, where lying is fine. Repeat for more. They replace detected beds."""
+    """`x1,y1,x2,y2` in pixels or shares, where lying is fine. Repeat for more.
+    They replace detected beds."""
     ignore_zone: Rectangles = ()
-    """`x1,y1,x2,y2` in pixels, around a screen or a mirror. No track starts wholly inside it."""
+    """`x1,y1,x2,y2` in pixels or shares, around a screen or a mirror.
+    No track starts wholly inside it."""
     zones: Annotated[
         tuple[Polygon, ...],
         Field(max_length=_MOST_ZONES),

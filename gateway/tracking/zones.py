@@ -61,7 +61,9 @@ def unignored(found: Array, zones: list[Zone], tracker: Tracker[Any], time: floa
 def _rectangles(kind: ZoneKind, given: Sequence[Sequence[float]], image: ImageInfo) -> list[Zone]:
     zones = []
     for number, rectangle in enumerate(given, 1):
-        visible = boxes.clipped(np.array(rectangle, np.float64), image.width, image.height)
+        # No zone is meant to be one pixel, so such numbers are shares, as corners are.
+        scale = [image.width, image.height] * 2 if max(rectangle) <= 1 else 1
+        visible = boxes.clipped(np.array(rectangle, np.float64) * scale, image.width, image.height)
         if not boxes.areas(visible):
             raise InvalidOption(
                 f"The {kind}_zone {','.join(f'{edge:g}' for edge in rectangle)} is outside the "

@@ -14,7 +14,8 @@ from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
 from gateway.arrays import Array, Tensors
 from gateway.errors import BackendUnavailable, GatewayError, UnknownModel
-from gateway.triton.faults import UNREACHABLE, translated_faults
+from gateway.triton.faults import UNREACHABLE, SecretRefused, translated_faults
+from gateway.triton.secret import GRPC_HEADER, HEADER
 from gateway.triton.spec import ModelSpec
 
 MOST_CALL_BYTES = 42 << 20  # Triton refuses an HTTP request over 64 MiB
@@ -96,14 +97,23 @@ class TritonClient:
         self._client = self._api.InferenceServerClient(
             endpoint.address, ssl=endpoint.tls, **options
         )
+        self.secret = ""
+        self._client.register_plugin(self._add_secret)
+
+    def _add_secret(self, request: Any) -> None:
+        if self.secret:
+            request.headers[GRPC_HEADER if self.protocol == "grpc" else HEADER] = self.secret
 
     async def close(self) -> None:
         await self._client.close()
 
     async def is_live(self) -> bool:
+        """Not by the health route, which answers a wrong secret too."""
         try:
             async with _asking():
-                return bool(await self._client.is_server_live())
+                return bool(await self._client.get_server_metadata())
+        except SecretRefused:
+            raise
         except GatewayError:
             return False
 

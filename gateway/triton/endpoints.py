@@ -1,5 +1,6 @@
 """From the settings' Triton addresses to the clients that answer on them."""
 
+import asyncio
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -7,6 +8,7 @@ from gateway.errors import BackendUnavailable, SetupError
 from gateway.settings import Settings
 from gateway.triton.client import Endpoint, TritonClient
 from gateway.triton.faults import UNREACHABLE
+from gateway.triton.secret import secret_to_send
 
 _SCHEMES = ("", "http", "https", "grpc", "grpcs")
 
@@ -52,10 +54,15 @@ class Triton:
     """Owns the clients. They outlive any one Triton process, and reconnect by themselves."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._clients = [TritonClient(endpoint) for endpoint in endpoints(settings)]
         self._current: TritonClient | None = None
 
     async def live_clients(self) -> list[TritonClient]:
+        # Each time, since a Triton that starts after us may only then write its secret's file.
+        secret = await asyncio.to_thread(secret_to_send, self._settings)
+        for client in self._clients:
+            client.secret = secret
         live = [client for client in self._clients if await client.is_live()]
         if not live:
             raise BackendUnavailable(UNREACHABLE)

@@ -14,6 +14,7 @@ from gateway.errors import (
     Overloaded,
     UnknownModel,
 )
+from gateway.triton.secret import HEADER
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,14 @@ _GONE = ("is not healthy", "unable to find shared memory region", "unable to fin
 
 class SequenceExpired(BackendError):
     """Triton no longer knows the sequence."""
+
+
+class ModelNotLoaded(BackendUnavailable):
+    """Triton answers, and knows the model, but has no version of it ready."""
+
+
+class SecretRefused(BackendUnavailable):
+    """Triton is one of ours, and has another secret."""
 
 
 class InputRejected(BackendError):
@@ -42,12 +51,16 @@ def translated_faults() -> Iterator[None]:
 
 def _translate(error: InferenceServerException) -> GatewayError:
     status, text = str(error.status()).removeprefix("StatusCode."), str(error.message()).lower()
+    if "is restricted" in text and HEADER in text:
+        return SecretRefused(
+            "Triton refuses this gateway; give both the same GATEWAY_TRITON_SECRET."
+        )
     if "exceeds maximum queue size" in text:
         return Overloaded("Triton's queue is full; try again shortly.")
     if "must specify the start flag" in text:
         return SequenceExpired("The model's sequence expired.")
     if "has no available versions" in text:
-        return BackendUnavailable("The model is still loading, or failed to; try again shortly.")
+        return ModelNotLoaded("The model is still loading, or failed to; try again shortly.")
     if "unknown model" in text:
         return UnknownModel("Triton has no such model or version; /v1/models lists them.")
     if status in ("503", "502", "UNAVAILABLE", "CANCELLED") or any(sign in text for sign in _GONE):

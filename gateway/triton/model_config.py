@@ -37,9 +37,8 @@ def set_tensors(config: ModelConfig, text: str) -> None:
     text_format.Merge(text, config)
 
 
-def write_config(model_folder: Path, config: ModelConfig) -> None:
-    text = text_format.MessageToString(config, use_short_repeated_primitives=True)
-    (model_folder / "config.pbtxt").write_text(text, "utf-8")
+def config_bytes(config: ModelConfig) -> bytes:
+    return text_format.MessageToString(config, use_short_repeated_primitives=True).encode()
 
 
 def set_parameter(config: ModelConfig, key: str, value: object) -> None:

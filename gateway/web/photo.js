@@ -65,7 +65,7 @@ async function analyze(job) {
 
 async function hide(job) {
   const { photo, signal } = job;
-  const path = `v1/annotate?draw=false&${new URLSearchParams(new FormData($("hiding")))}`;
+  const path = `v1/annotate?${new URLSearchParams(new FormData($("hiding")))}`;
   const read = async (response) => [await response.blob(), response.headers.get("X-Faces-Hidden")];
   const [picture, count] = await call(path, { body: photo.file, signal }, read);
   const save = new File([picture], `${photo.name.replace(/\.\w+$/, "")}-hidden.jpg`, { type: picture.type });

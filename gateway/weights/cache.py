@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,16 +17,15 @@ from gateway.weights.recipes import RECIPES
 logger = logging.getLogger(__name__)
 
 _LOCK_WAIT_S = 3600
-_ASK_AGAIN_S = 24 * 3600
 
 
 class WeightsCache:
     def __init__(self, folder: Path, downloads: Path | None = None) -> None:
         """`downloads` holds published files that need not be fetched. It is only read."""
-        self._folder = folder.expanduser().absolute()
+        self._folder = folder.absolute()
         self._scratch = self._folder / "downloads"
         self._checked: dict[str, bool] = {}
-        self._given = downloads.expanduser() if downloads else None
+        self._given = downloads
         if self._given and not self._given.is_dir():
             raise SetupError(f"GATEWAY_DOWNLOADS names {self._given}, which is not a folder.")
 
@@ -57,24 +55,14 @@ class WeightsCache:
         return last
 
     def if_reachable(self, names: Sequence[str], otherwise: str) -> str | None:
-        """Like `any_of`, for a net that has a stand-in. `otherwise` is logged the first time.
-
-        The network is then asked once a day, so that starts stay quick where it is closed.
-        """
-        mark = self._folder / f"{names[0]}.unreachable"
-        at_hand = any(self.holds(name) or self._given_file(name) for name in names)
-        if not at_hand and mark.exists() and time.time() - mark.stat().st_mtime < _ASK_AGAIN_S:
-            return None
+        """Like `any_of`, for a net that has a stand-in. `otherwise` says what the user loses."""
         try:
             return self.any_of(names)
         except SetupError as error:
             # A cache that cannot be written to still serves what it holds.
             if not isinstance(error, Unreachable | _Unwritable):
                 raise
-            if not mark.exists():
-                logger.warning("%s %s", otherwise, error)
-            with suppress(OSError):
-                mark.touch()
+            logger.warning("%s %s", otherwise, error)
             return None
 
     def fill(self, names: Iterable[str]) -> None:

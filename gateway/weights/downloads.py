@@ -68,6 +68,7 @@ class Wheel:
         command = [sys.executable, "-m", "pip", "download", f"{name}=={version}", "--no-deps"]
         command += ["--only-binary=:all:", f"--platform={platforms.split('.')[0]}"]
         command += [f"--python-version={python.removeprefix('cp')}", f"--dest={folder}"]
+        command += ["--retries=1"]  # each start that lacks the file asks again
         scratch = os.environ | {"TMPDIR": str(folder)}  # so there is one disk that can be full
         pip = subprocess.run(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=scratch, errors="replace"

@@ -30,7 +30,7 @@ def fetch_all(folder: Path, given: Path | None) -> Iterator[str]:
 
 def _place(source: downloads.Source, folder: Path, given: Path | None) -> Path:
     path = folder / source.filename
-    if given and not path.exists() and (known := given.expanduser() / source.filename).exists():
+    if given and not path.exists() and (known := given / source.filename).exists():
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(downloads.verified(source, known), path)
     return downloads.fetch(source, folder)

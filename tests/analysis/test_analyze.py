@@ -8,7 +8,7 @@ from PIL import Image
 from pytest import approx
 
 from tests.support.images import CREW, SAMPLES, boxes, crew, saved, shared
-from tests.support.service import on, serving, without_id
+from tests.support.service import FOR_TRITON, on, serving, without_id
 
 CREW_FACE_CENTRES = np.array([[154, 197], [290, 109], [432, 203]])
 
@@ -127,7 +127,9 @@ def test_a_person_lying_flat_is_fallen(api):
 
 
 def statistics(api, triton):
-    stats = api.get(f"http://127.0.0.1:{triton.http}/v2/models/stats").json()["model_stats"]
+    stats = api.get(f"http://127.0.0.1:{triton.http}/v2/models/stats", headers=FOR_TRITON).json()[
+        "model_stats"
+    ]
     return {model["name"]: (model["inference_count"], model["execution_count"]) for model in stats}
 
 

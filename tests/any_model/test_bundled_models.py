@@ -14,7 +14,7 @@ from PIL import Image
 
 from gateway.embedded.supervisor import embedded_triton
 from tests.support.images import CREW, ROOT, crew, painted, saved, stored_as
-from tests.support.service import eventually, exchange, on, refusal, serving
+from tests.support.service import FOR_TRITON, eventually, exchange, on, refusal, serving
 
 MOTION = "/v1/models/motion_ensemble/stream"
 
@@ -126,7 +126,7 @@ def test_triton_itself_answers_with_the_same_json(api, triton):
     response = api.post(
         f"http://127.0.0.1:{triton.http}/v2/models/multiensemble_json/infer",
         content=header.encode() + struct.pack("<I", len(photo)) + photo,
-        headers={"Inference-Header-Content-Length": str(len(header))},
+        headers={"Inference-Header-Content-Length": str(len(header)), **FOR_TRITON},
     )
 
     direct, ours = json.loads(response.json()["outputs"][0]["data"][0]), api.analyze(photo)

@@ -44,7 +44,7 @@ def impatient(plain_triton):
 
 
 def request_head(length):
-    return b"POST /v1/analyze HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % length
+    return b"POST /v1/analyze HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
 
 
 def test_excess_is_refused_at_once_and_the_rest_is_served(small, plain_repository):
@@ -134,7 +134,7 @@ def test_stalled_uploads_time_out_and_stop_nobody(impatient):
         assert {connection.recv(12) for connection in stalled} == {b"HTTP/1.1 408"}
 
 
-@pytest.mark.parametrize("sent", [b"", b"POST /v1/analyze HTTP/1.1\r\nHost: a\r\n"])
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/analyze HTTP/1.1\r\nHost: localhost\r\n"])
 def test_a_connection_that_never_finishes_its_headers_is_closed(monkeypatch, sent):
     monkeypatch.setattr(protocol, "_HEADER_TIMEOUT_S", 0.05)
     config = uvicorn.Config(lambda *_: None, log_config=None, timeout_keep_alive=600)

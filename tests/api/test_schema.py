@@ -88,6 +88,7 @@ def test_the_document_lists_every_code_and_our_labels_but_allows_others(api):
     assert set(schemas["Problem"]["properties"]["code"]["enum"]) == codes - {"client_left"} | {
         "not_found",
         "method_not_allowed",
+        "headers_too_large",
         "internal_error",
     }
     ours = api.get("/v1/models/multiensemble").json()["labels"].values()

@@ -13,7 +13,7 @@ from tests.support.service import program
 FACE = [[100, 50, 160, 120]]
 IMAGE = saved(painted(faces=FACE))
 OFFER = (
-    b"POST /v1/analyze?features=faces HTTP/1.1\r\nHost: a\r\n"
+    b"POST /v1/analyze?features=faces HTTP/1.1\r\nHost: localhost\r\n"
     b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
 )
 BODIES = {

@@ -13,11 +13,11 @@ import httpx
 import pytest
 
 from gateway.client import Client
-from gateway.embedded import runtime
 from gateway.embedded.server import Ports, run_server
 from tests.support.images import SLOW, boxes, painted, saved
 from tests.support.repositories import holding
 from tests.support.service import (
+    FOR_TRITON,
     Service,
     descendants,
     eventually,
@@ -33,6 +33,11 @@ pytestmark = pytest.mark.slow
 FACE = [[100, 50, 160, 120]]
 IMAGE = saved(painted(faces=FACE, bodies=[(300, 50, 400, 300)]))
 SLOW_IMAGE = saved(painted(mark=SLOW))
+
+
+def triton_on(ports):
+    (triton,) = descendants(os.getpid(), "bin/tritonserver", f"--http-port={ports.http}")
+    return triton
 
 
 def works(service):
@@ -83,17 +88,14 @@ def test_a_busy_triton_is_not_restarted(supervised):
     assert supervised.metric("gateway_triton_restarts_total") == restarts
 
 
-def test_the_gateway_starts_first_and_sees_through_a_triton_that_says_ready(
-    plain_repository, tmp_path
-):
+def test_the_gateway_starts_first_and_sees_through_a_triton_that_says_ready(plain_repository):
     ports = Ports.free()
-    runtime.make_backends(tmp_path)
     with serving(**on(ports), probe_interval_s=1, until="/healthz") as service:
         assert not service.answers("/readyz")
-        with run_server(plain_repository, tmp_path, ports):
+        with run_server(plain_repository, ports):
             eventually(lambda: service.answers("/readyz"))
             assert works(service)
-            descendants(os.getpid(), str(tmp_path), "multiemotion_0")[0].kill()
+            descendants(triton_on(ports).pid, "multiemotion_0")[0].kill()
 
             assert not works(service)
             assert httpx.get(f"http://127.0.0.1:{ports.http}/v2/health/ready").is_success
@@ -111,7 +113,12 @@ def test_a_killed_worker_is_replaced(plain_triton):
         with Service(service.process, service.port, "/dev/null") as fresh:
             assert works(fresh)
         status = f"http://127.0.0.1:{plain_triton.http}/v2/systemsharedmemory/status"
-        eventually(lambda: f"_{victim.pid}_" not in httpx.get(status).text)
+        eventually(
+            lambda: (
+                f"_{victim.pid}_"
+                not in httpx.get(status, headers=FOR_TRITON).raise_for_status().text
+            )
+        )
 
 
 def test_restarts_and_readiness_are_exported_with_several_workers(plain_repository):
@@ -121,15 +128,14 @@ def test_restarts_and_readiness_are_exported_with_several_workers(plain_reposito
         eventually(lambda: service.metric("gateway_triton_restarts_total") == 1)
 
 
-def test_a_frozen_external_triton_makes_it_unready_until_it_thaws(plain_repository, tmp_path):
+def test_a_frozen_external_triton_makes_it_unready_until_it_thaws(plain_repository):
     ports = Ports.free()
-    runtime.make_backends(tmp_path)
-    with run_server(plain_repository, tmp_path, ports), ExitStack() as stack:
+    with run_server(plain_repository, ports), ExitStack() as stack:
         services = [
             stack.enter_context(serving(**on(ports), transport=transport, deadline_s=3))
             for transport in ("http", "grpc")
         ]
-        (triton,) = descendants(os.getpid(), str(tmp_path), "bin/tritonserver")
+        triton = triton_on(ports)
 
         triton.suspend()
         for service in services:

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.images import painted, saved
 from tests.support.repositories import FILTERED, parameters, write_shaped_model
-from tests.support.service import eventually, refusal, serving
+from tests.support.service import FOR_TRITON, SECRET, eventually, refusal, serving
 
 IMAGE = saved(painted((128, 96), faces=[(10, 10, 60, 60)]))
 OUTPUTS = FILTERED | {"filtered_face_made_by": [1]}
@@ -78,7 +78,7 @@ def test_a_rollout_fails_no_request_and_each_answer_names_the_version_that_ran(r
 
 
 def test_a_version_can_be_chosen_and_the_control_api_stays_shut(repository):
-    with serving("--model-repository", repository) as service:
+    with serving("--model-repository", repository, triton_secret=SECRET) as service:
         add_version(repository / "multiensemble", 2)
         eventually(lambda: versions(service) == (2, 2))
 
@@ -92,5 +92,7 @@ def test_a_version_can_be_chosen_and_the_control_api_stays_shut(repository):
             "1",
         ]
         triton = re.search(r"Triton itself is at ([^\s\"]+)", service.log)[1]
-        unload = httpx.post(f"{triton}/v2/repository/models/twin/unload", trust_env=False)
+        unload = httpx.post(
+            f"{triton}/v2/repository/models/twin/unload", headers=FOR_TRITON, trust_env=False
+        )
         assert "not allowed" in unload.text

@@ -1,5 +1,6 @@
 import re
 from datetime import time
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from gateway.cameras.config import Config, Hours
 from gateway.errors import SetupError
+from gateway.settings import Settings
 from tests.support.images import ROOT
 from tests.support.service import command
 
@@ -56,6 +58,13 @@ def test_an_old_code_page_is_named_as_the_fault(read):
         ('[cameras.hall]\nsource = "rtsp:/me:hunter2@camera.test"', "cannot read it"),
         ('[cameras.hall]\nsource = "rtsp://me:hunter2/x@camera.test"', "write / as %2F"),
         ('[cameras.hall]\nsource = "rtsp://me:${UNSET}@camera.test"', "UNSET is not set"),
+        (CAMERA + r'save = "C:\rec\new.mp4"', "save is wrong: it holds a control character"),
+        (CAMERA + r"save = 'C:\rec\new.mp4'", "save is wrong: it is a Windows path"),
+        (CAMERA + r'save = "C:\Users\a.mp4"', "between single quotes"),
+        (CAMERA + 'save = "${UNSET}/a.mp4"', "UNSET is not set"),
+        (CAMERA + "rest_zone = [40, 200, 420]", "rest_zone is wrong: each zone is four numbers"),
+        (CAMERA + 'rest_zone = ["a,b,c,d"]', "rest_zone is wrong: each zone is four numbers"),
+        (CAMERA + "zones = 3", "zones is wrong: it should be a list"),
         (CAMERA + "fps = true", "cameras.hall.fps is wrong"),
         (CAMERA + 'features = ["moods"]', "cameras.hall.features is wrong"),
         (CAMERA + 'aspect_ratio = "wide"', "aspect_ratio is wrong: it should be a width"),
@@ -122,3 +131,24 @@ def test_a_wrong_flag_is_named(flags, message):
     result = command("watch", *flags)
     assert result.returncode
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "zone", ["[40, 200, 420, 400]", "[[40, 200, 420, 400]]", '"40,200,420,400"']
+)
+def test_a_rectangle_is_taken_in_any_plain_form(read, zone):
+    assert read(f"{CAMERA}rest_zone = {zone}").cameras["hall"].rest_zone == ("40,200,420,400",)
+
+
+@pytest.mark.parametrize("home", ["${HOME}", "$HOME", "~"])
+def test_a_path_may_start_at_home(read, home, monkeypatch):
+    config = read(f'state = "{home}/a"\nsnapshots.folder = "{home}/a"\n{CAMERA}save = "{home}/a"')
+    monkeypatch.setenv("GATEWAY_CACHE_DIR", f"{home}/a")
+    paths = config.state, config.snapshots.folder, config.cameras["hall"].save, Settings().cache_dir
+    assert set(paths) == {Path.home() / "a"}
+
+
+def test_a_state_file_that_lies_under_the_name_as_written_is_still_used(read, tmp_path):
+    (tmp_path / "${HOME}").mkdir()
+    (stored := tmp_path / "${HOME}/a").touch()
+    assert read('state = "${HOME}/a"\n' + CAMERA).state == stored

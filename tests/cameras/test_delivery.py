@@ -1,11 +1,15 @@
 import base64
 import hmac
 import sqlite3
+import tempfile
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gateway.cameras import outbox
 from gateway.cameras.config import Config
@@ -130,7 +134,11 @@ def test_a_full_disk_loses_nothing_once_there_is_room_again(tmp_path):
     file = StateFile(tmp_path / "state")
     with closing(outbox.Outbox(file, ["webhook"])) as box:
         file._db.execute("PRAGMA max_page_count = 1")  # as many as it has now
-        box.add("hall", '"open"', [Event.now("fall", "hall", n, alarm_id="a") for n in range(100)])
+        box.add(
+            "hall",
+            '{"faults": ["rate"]}',
+            [Event.now("fall", "hall", n, alarm_id="a") for n in range(100)],
+        )
         assert "full" in box.fault
         box.taken("webhook", "people", box.waiting("webhook", "people")[0][0])
         file._db.execute("PRAGMA max_page_count = 1000")
@@ -138,7 +146,7 @@ def test_a_full_disk_loses_nothing_once_there_is_room_again(tmp_path):
         assert box.fault is None
 
     with closing(outbox.Outbox(StateFile(tmp_path / "state"), ["webhook"])) as box:
-        assert (box.undelivered(), box.records_at_start) == (99, {"hall": '"open"'})
+        assert (box.undelivered(), box.records_at_start["hall"].faults) == (99, ["rate"])
 
 
 @pytest.mark.parametrize(
@@ -154,3 +162,58 @@ def test_a_file_of_another_format_is_refused_untouched(tmp_path, change, message
     with pytest.raises(SetupError, match=message):
         StateFile(path)
     assert path.read_bytes() == before
+
+
+def stored(path, events=3):
+    with closing(outbox.Outbox(StateFile(path), ["webhook"])) as box:
+        box.add("hall", "{}", [Event.now("fall", "hall", 0) for _ in range(events)])
+    return path
+
+
+def waiting_in(path):
+    with closing(outbox.Outbox(StateFile(path), ["webhook"])) as box:
+        return box.undelivered()
+
+
+def test_the_state_file_is_its_owners_alone(tmp_path):
+    path = stored(tmp_path / "state")
+    assert path.stat().st_mode & 0o077 == 0
+    path.chmod(0o644)
+    assert (waiting_in(path), path.stat().st_mode & 0o077) == (3, 0)
+
+
+def test_events_wait_for_a_receiver_that_is_taken_out_and_put_back(tmp_path):
+    with closing(outbox.Outbox(StateFile(stored(tmp_path / "state")), ["MQTT"])) as box:
+        box.add("hall", "{}", [Event.now("fall", "hall", 0)])
+    assert waiting_in(tmp_path / "state") == 3
+
+
+@pytest.mark.parametrize(
+    ("damage", "left"),
+    [
+        ("UPDATE events SET event = '{' WHERE number = 2", 2),
+        ("UPDATE events SET event = '[]' WHERE number = 2", 2),
+        ("UPDATE cameras SET record = x'ff00'", 3),
+        ("DROP TABLE cameras", 3),
+    ],
+)
+def test_a_damaged_state_file_is_set_aside_and_the_rest_of_it_kept(tmp_path, damage, left):
+    with closing(sqlite3.connect(path := stored(tmp_path / "state"))) as db, db:
+        db.execute(damage)
+    before = path.read_bytes()
+
+    with closing(StateFile(path)) as file:
+        assert "state.damaged" in file.damage
+
+    assert (waiting_in(path), (tmp_path / "state.damaged").read_bytes()) == (left, before)
+
+
+@given(st.integers(0, 20_000), st.binary(min_size=1, max_size=300), st.booleans())
+def test_no_damage_is_a_crash(at, noise, cut_off):
+    with tempfile.TemporaryDirectory() as folder:
+        data = (path := stored(Path(folder, "state"), 30)).read_bytes()
+        path.write_bytes(data[:at] + noise + (b"" if cut_off else data[at + len(noise) :]))
+        try:
+            assert waiting_in(path) <= 30
+        except SetupError:
+            assert at < 100  # in the header, by which it is known to be ours

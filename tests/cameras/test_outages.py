@@ -251,3 +251,23 @@ def test_mqtt_over_tls_delivers_or_says_why_not(
         assert reports.outbox.undelivered() == bool(fault)
     assert password not in caplog.text
     gc.collect()
+
+
+def test_a_broker_with_no_user_in_its_address_gets_the_login_from_the_netrc(live, peer, tmp_path):
+    port, passwords = free_port(), tmp_path / "passwords"
+    subprocess.run(
+        [program("mosquitto_passwd"), "-c", "-b", passwords, "watch", 'a "b'], check=True
+    )
+    (tmp_path / "netrc").write_text('machine 127.0.0.1 login watch password "a \\"b"')
+    (config := tmp_path / "rooms.toml").write_text(
+        f'mqtt.url = "mqtt://127.0.0.1:{port}"\ncameras.hall.source = "{peer.url}"'
+    )
+    flags = "--config", config, "--url", live.url, "--heartbeat", 1
+    with (
+        broker(port, "allow_anonymous false", f"password_file {passwords}"),
+        watching(*flags, mqtt_netrc=tmp_path / "netrc") as events,
+    ):
+        peer.camera = "off"
+        eventually(lambda: of_type(events, "source_lost"))
+        del events[:]
+        assert eventually(lambda: of_type(events, "heartbeat", undelivered=0))

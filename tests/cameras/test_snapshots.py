@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from gateway.cameras.config import SnapshotsConfig
-from gateway.cameras.snapshots import Snapshots
+from gateway.cameras.snapshots import Snapshots, expire_removed
 from gateway.client import Client
 from gateway.imaging.picture import Picture
 from tests.support.images import CREW, crew
@@ -30,9 +30,8 @@ def snapshot(url, folder, analysis=None, **settings):
 def test_faces_are_hidden_when_asked(api, tmp_path):
     with Client(api.url) as client:
         found = client.analyze(CREW, features="faces")
-    nothing = found.model_copy(update={"faces": []})
 
-    path, shown, _ = snapshot(api.url, tmp_path, nothing, hide_faces=True)
+    path, shown, _ = snapshot(api.url, tmp_path, found, hide_faces=True)
 
     def detail(image, box):
         grey = np.asarray(image.crop(box.corners).convert("L"), float)
@@ -41,6 +40,7 @@ def test_faces_are_hidden_when_asked(api, tmp_path):
     assert len(found.faces) == 3
     assert all(detail(Image.open(path), f.box) < detail(crew(), f.box) / 4 for f in found.faces)
     assert shown[-1] == path.read_bytes()
+    assert [place.stat().st_mode & 0o077 for place in (path, path.parent)] == [0, 0]
 
 
 def test_faces_that_cannot_be_hidden_are_never_written(tmp_path):
@@ -63,3 +63,16 @@ def test_only_our_own_old_pictures_are_deleted(tmp_path):
 
     assert sorted(path.read_text() for path in (tmp_path / "hall").iterdir()) == ["b", "h"]
     assert shown == [b"b"]
+
+
+def test_a_removed_cameras_pictures_expire_but_not_another_homes(tmp_path):
+    for camera in ("removed", "cabin"):
+        (tmp_path / camera).mkdir()
+        (tmp_path / camera / f"{NAME}.jpg").touch()
+        os.utime(tmp_path / camera / f"{NAME}.jpg", (0, time.time() - 30 * 86_400))
+    (cabin := tmp_path / "cabin.sqlite").touch()
+    expire_removed(SnapshotsConfig(folder=tmp_path, keep_days=99), ["cabin"], cabin)
+
+    expire_removed(SnapshotsConfig(folder=tmp_path), ["hall"], tmp_path / "home.sqlite")
+
+    assert [path.parent.name for path in tmp_path.rglob("*.jpg")] == ["cabin"]

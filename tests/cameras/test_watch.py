@@ -14,7 +14,7 @@ from gateway.imaging.picture import Picture
 from gateway.rendering.recording import Recording
 from tests.support.homes import ALARM_EVENTS, of_type, watching
 from tests.support.images import SAMPLES, painted
-from tests.support.service import command, eventually, free_port
+from tests.support.service import COMMAND, command, eventually, free_port
 from tests.support.videos import LYING, SIZE, STANDING, a_fall, video
 
 pytestmark = pytest.mark.slow
@@ -129,7 +129,6 @@ def test_a_home_is_watched_from_one_file_whatever_fails_in_it(live, peer, tmp_pa
         "bed": scenes((2.6, LYING), (0.4, (420, 100, 540, 380)), (2, beside_the_bed)),
     }.items():
         video(frames, file=str(tmp_path / f"{name}.mp4"))
-    (tmp_path / "full.mp4").symlink_to("/dev/full")
     (tmp_path / "snapshots").mkdir()
     (tmp_path / "snapshots/den").write_text("a file, where a folder should be")
     bed = (
@@ -138,7 +137,7 @@ def test_a_home_is_watched_from_one_file_whatever_fails_in_it(live, peer, tmp_pa
     now = datetime.now()
     (tmp_path / "home.toml").write_text(f"""
         webhook.url = "{peer.url}"
-        cameras.hall = {{source = "fall.mp4", snapshots = true, save = "full.mp4"}}
+        cameras.hall = {{source = "fall.mp4", snapshots = true}}
         cameras.den = {{source = "squeezed.mp4", aspect_ratio = "720:404", snapshots = true}}
         cameras.night = {{source = "bed.mp4", zones = {bed}, bed_exit = "00:00-24:00"}}
         [cameras.day]
@@ -156,7 +155,6 @@ def test_a_home_is_watched_from_one_file_whatever_fails_in_it(live, peer, tmp_pa
     assert fall["alarm_id"] == recovered["alarm_id"]
     red, green, _ = Image.open(fall["snapshot"]).getpixel((201, 340))
     assert red > green + 30  # the outline of a fallen body
-    assert "No space" in of_type(events, "recording_failed", camera="hall")[0]["detail"]
     (squeezed,) = of_type(events, "fall", camera="den")
     assert list(squeezed["box"].values()) == approx(LYING, abs=6)
     assert squeezed["alarm_id"] in of_type(events, "snapshot_failed", camera="den")[0]["detail"]
@@ -218,3 +216,53 @@ def test_zones_are_drawn_with_no_gateway(tmp_path):
     assert inside[0] > inside[1] + 20
     assert outside == approx((40, 40, 40), abs=4)
     assert min(line) > 150
+
+
+def test_no_recording_replaces_another(tmp_path):
+    picture = Picture(np.asarray(painted(SIZE)), *SIZE, "video")
+    (tmp_path / "out.mp4").write_bytes(b"the fall")
+    recordings = [Recording(tmp_path / "out.mp4", 5) for _ in range(3)]
+    for recording in recordings[:2]:
+        recording.add(picture, None, 0)
+    for recording in recordings:
+        recording.close()
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out-2.mp4", "out-3.mp4", "out.mp4"]
+    assert (tmp_path / "out.mp4").read_bytes() == b"the fall"
+
+
+def test_a_recording_that_cannot_be_written_stops_no_watching(live, tmp_path):
+    clip = video(a_fall(seconds=4), file=str(tmp_path / "clip.mp4"))
+    run = ["prlimit", "--fsize=2000", COMMAND, "watch", clip, "--save", tmp_path / "out.mp4"]
+
+    events = printed(subprocess.run([*run, "--url", live.url], capture_output=True, text=True))
+
+    assert "too large" in of_type(events, "recording_failed")[0]["detail"]
+    assert of_type(events, "fall")
+
+
+def test_one_camera_keeps_its_undelivered_alarm_with_no_option_set(live, peer):
+    peer.answer = lambda event: 503
+    peer.body = STANDING
+    with watching(peer.url, "--url", live.url, "--webhook", peer.url, "--heartbeat", 1) as events:
+        eventually(lambda: any(event.get("analyzed", 0) > 5 for event in events))
+        peer.body = LYING
+        (fall,) = eventually(lambda: of_type(events, "fall"))
+        events.process.kill()
+
+    peer.answer = lambda event: 200
+    with watching(peer.url, "--url", live.url, "--webhook", f"{peer.url}mended") as events:
+        eventually(lambda: fall in peer.taken)
+        assert eventually(lambda: of_type(events, "tracks_reset"))[0]["alarm_ids"] == [
+            fall["alarm_id"]
+        ]
+
+
+def test_a_zones_picture_replaces_only_its_like(tmp_path):
+    clip = video(a_fall()[:2], file=str(tmp_path / "clip.mp4"))
+    (tmp_path / "camera.png").write_bytes(b"mine")
+
+    names = {command("watch", clip, "--draw-zones", tmp_path).stdout for _ in range(2)}
+
+    assert names == {f"{tmp_path}/camera-2.png\n"}
+    assert (tmp_path / "camera.png").read_bytes() == b"mine"

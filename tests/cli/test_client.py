@@ -8,13 +8,15 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from PIL import Image
 
 from gateway.client import ApiError, AsyncClient, AsyncStream, Client, Stream
 from tests.support.images import CREW, grid, painted, saved, stored_as
-from tests.support.service import command, free_port, on, serving
+from tests.support.service import COMMAND, command, free_port, on, serving
 
 SCENE = painted(faces=[(100, 50, 160, 120)])
 
@@ -170,7 +172,7 @@ def test_annotating_replaces_only_its_own_copies(plain, folder):
         assert command("analyze", source, "--url", plain.url, "--annotate", "trip").returncode == 0
 
     assert (folder / "trip/B.PNG.jpg").read_bytes() == unrelated
-    assert len(list(folder.glob("trip/*.jpg"))) == 3
+    assert len(list(folder.glob("trip/*.jpg"))) == 4  # that file, and a copy of each of the three
 
 
 @pytest.mark.parametrize(
@@ -192,3 +194,45 @@ def test_a_wrong_flag_gets_one_line_and_no_output(plain, folder, flag, value, ca
 def test_with_no_gateway_it_says_so_once(folder):
     result = command("analyze", ".", "--url", f"http://127.0.0.1:{free_port()}")
     assert (result.returncode, result.stderr.count("make run")) == (1, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("output", ["table", "json"])
+def test_finished_rows_outlast_the_gateway(plain_triton, tmp_path, output):
+    SCENE.save(tmp_path / "first.png")
+    os.mkfifo(later := tmp_path / "later.png")
+    with serving(**on(plain_triton)) as service:
+        run = [COMMAND, "analyze", "first.png", later, "--jobs=1", "--format", output]
+        process = subprocess.Popen([*run, "--url", service.url], cwd=tmp_path, stdout=PIPE)
+        pipe = later.open("wb")  # which returns once the first is done
+    with pipe:
+        pipe.write(saved(SCENE))
+
+    printed = process.communicate(timeout=60)[0].decode()
+
+    assert process.returncode == 1
+    assert "first.png" in (json.loads(printed)[0]["file"] if output == "json" else printed)
+
+
+def test_what_an_answer_lacks_is_told(plain, tmp_path):
+    painted(faces=grid(144)).save(tmp_path / "crowd.png")
+
+    flags = ["--format", "csv", "--min-score", 0.1, "--features", "faces", "--url", plain.url]
+    result = command("analyze", tmp_path, *flags)
+
+    (row,) = csv.DictReader(io.StringIO(result.stdout))
+    assert (row["faces"], row["truncated"], result.returncode) == ("128", "true", 1)
+    assert "min_score can only tighten" in row["warnings"]
+    assert "not complete" in result.stderr
+    assert row["warnings"] in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("output", ["table", "json", "jsonl", "csv"])
+def test_a_full_disk_is_one_line(plain, folder, output):
+    run = [COMMAND, "analyze", "B.PNG", "--url", plain.url, "--format", output]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(run, stdout=full, stderr=PIPE, text=True)
+
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "No space left" in result.stderr

@@ -15,6 +15,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from gateway.cli.copies import Marking, Sampling, write_video
+from gateway.cli.marks import Mark, checksum, mark_of
 from gateway.client import Client
 from gateway.imaging.shown import as_shown
 from gateway.imaging.video import read_video
@@ -22,7 +23,7 @@ from tests.support.images import FACE, painted, saved, stored_as
 from tests.support.service import COMMAND, command, environment, eventually, on, serving
 from tests.support.videos import LYING, SIZE, STANDING, video
 
-HIDE = ("--blur-faces", "--no-draw", "--blur-style", "solid", "--blur-level", "balanced")
+HIDE = ("--blur-faces", "--blur-style", "solid", "--blur-level", "balanced")
 PHOTO = painted()
 ImageDraw.Draw(PHOTO).ellipse((100, 50, 160, 120), FACE)
 TIMES = [0, 0.1, 0.2, 0.25, 0.5, 0.6, 0.7, 0.9]  # uneven, as phones record
@@ -251,3 +252,67 @@ def test_a_video_is_taken_when_named_and_passed_over_in_a_folder(hider, fall):
     flags = ["--format", "jsonl", "--fps", 1, "--url", hider.url]
     lines = command("analyze", fall, fall / "$b$.mp4", *flags).stdout.splitlines()
     assert [json.loads(line)["result"].get("time_s") for line in lines] == [None, 0, 1, 2, 3]
+
+
+def reddest(copy):
+    return max((pixels[..., 0] - pixels[..., 1]).max() for *_, pixels in shown(copy))
+
+
+def face_at(x):
+    ImageDraw.Draw(image := painted((480, 272))).ellipse((x, 100, x + 50, 160), FACE)
+    return image
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_no_face_shows_in_either_field_of_an_interlaced_video(hider, tmp_path, marked):
+    """The model finds no face in a comb, as the real one finds none in a quick pan."""
+    options = {"flags": "+ildct+ilme", "x264-params": "tff=1"} if marked else {}
+    with av.open(path := tmp_path / "a.mts", "w", "mpegts") as output:
+        stream = output.add_stream("libx264", 25, {"crf": "5", **options}, width=480, height=272)
+        stream.pix_fmt = "yuv444p"
+        for x in range(0, 400, 110):
+            woven = np.array(face_at(x))
+            woven[1::2] = np.asarray(face_at(x + 55))[1::2]
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(woven, "rgb24")))
+        output.mux(stream.encode(None))
+
+    copy = hide_in(hider, path, suffix=".mp4")
+
+    assert [round(time_s * 25, 3) for time_s, *_ in shown(copy)] == [0, 1, 2, 3]
+    assert reddest(copy) < 40
+
+
+@pytest.mark.parametrize("overlap", [1, 2, 9])
+def test_no_face_shows_where_the_stamps_step_back(hider, tmp_path, overlap):
+    first = video([(n / 10, face_at(20)) for n in range(10)], "mpegts")
+    second = video([((10 - overlap + n) / 10, face_at(400)) for n in range(3)], "mpegts")
+    (path := tmp_path / "a.ts").write_bytes(first + second)
+
+    copy = hide_in(hider, path, suffix=".mp4")
+
+    assert (len(shown(copy)), reddest(copy) < 40) == (13, True)
+
+
+@pytest.mark.parametrize("container", ["mp4", "mov", "matroska", "webm", "avi"])
+def test_a_videos_copy_names_its_original(hider, tmp_path, container):
+    clip = video(walking()[:2], container, "libvpx" if container == "webm" else "mpeg4")
+    (path := tmp_path / f"a.{container.replace('matroska', 'mkv')}").write_bytes(clip)
+    assert mark_of(hide_in(hider, path)) == Mark(True, checksum(clip))
+
+
+@pytest.mark.slow
+def test_an_unhidden_copy_that_stays_is_named_and_hiding_draws_nothing(hider, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("a.png", "b.png"):
+        PHOTO.save(folder / name)
+    run = ["annotate", folder, "--out", tmp_path / "out", "--url", hider.url]
+    command(*run)
+    (folder / "a.png").write_bytes(b"junk")
+
+    result = command(*run, *HIDE)
+
+    assert result.returncode == 1
+    assert [
+        line.partition(":")[0] for line in result.stderr.splitlines() if "may show" in line
+    ] == [str(tmp_path / "out/a.png")]
+    assert np.asarray(Image.open(tmp_path / "out/b.png")).max() <= 40  # the ground's own grey

@@ -48,3 +48,12 @@ def test_letter_case_matters_in_labels_but_not_in_named_values():
     assert Card.of({}, given) == Card(
         channel_order="bgr", resize="stretch", logits={"emotion"}, face_labels=("Ann",)
     )
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("min_score", 25), ("min_score", True), ("min_face_size", -1), ("pixel_mean", "0,nan,0")],
+)
+def test_a_number_that_cannot_be_meant_is_refused(key, value):
+    with pytest.raises(SetupError, match=key):
+        Card.of({}, {key: value})

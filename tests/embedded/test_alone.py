@@ -5,8 +5,8 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
+import httpx
 import pytest
 
 from gateway.embedded import runtime
@@ -31,7 +31,7 @@ IMAGE = saved(painted(faces=[(9, 9, 50, 50)]))
 def three_free_ports():
     while True:
         with suppress(SetupError):
-            return Ports.taken_over("127.0.0.1", min(free_port(), 65533))
+            return Ports.in_a_row("127.0.0.1", min(free_port(), 65533))
 
 
 def healthy(port, path):
@@ -56,15 +56,14 @@ def test_the_health_check_passes_only_on_a_200(plain):
 @pytest.mark.slow
 def test_ours_serves_two_gateways_and_is_restarted_when_it_hangs(plain_repository):
     ports = three_free_ports()
-    left_behind = Path("/dev/shm", f"{ports.shm_prefix}killed")
-    left_behind.touch()
     arguments = [COMMAND, "triton", "--port", str(ports.http), "--model-repository"]
-    settings = environment(triton_stall_s=3, host="0.0.0.0", **on(ports))
+    addresses = on(ports) | {"triton_secret": ""}  # so both use the file
+    settings = environment(triton_stall_s=3, host="0.0.0.0", **addresses)
     with ExitStack() as stack:
         alone = stack.enter_context(subprocess.Popen([*arguments, plain_repository], env=settings))
         stack.callback(alone.terminate)
-        gateways = [stack.enter_context(serving(**on(ports))) for _ in range(2)]
-        assert not left_behind.exists()
+        gateways = [stack.enter_context(serving(**addresses)) for _ in range(2)]
+        assert httpx.get(f"{addresses['triton_url']}/v2").status_code == 403
         (triton,) = descendants(alone.pid, "bin/tritonserver")
         assert {c.laddr.ip.removeprefix("::ffff:") for c in triton.net_connections()} == {
             "127.0.0.1"
@@ -77,19 +76,19 @@ def test_ours_serves_two_gateways_and_is_restarted_when_it_hangs(plain_repositor
             eventually(lambda g=gateway: g.post("/v1/analyze", content=IMAGE).is_success)
             assert len(gateway.analyze(IMAGE)["faces"]) == 1
     assert alone.returncode == 0
-    assert list(left_behind.parent.glob(f"{ports.shm_prefix}*")) == []
 
 
 @contextmanager
 def under_watchdog(repository, backends):
     """As NVIDIA's image runs its own `tritonserver`."""
     ports = Ports.free()
+    regions = f"test_watchdog_{ports.http}_"
     runtime.make_backends(backends)
     arguments = [
         *(sys.executable, "-m", "gateway.embedded.watchdog", runtime.server_binary()),
         f"--model-repository={repository}",
         f"--backend-directory={backends}",
-        f"--backend-config=python,shm-region-prefix-name={ports.shm_prefix}",
+        f"--backend-config=python,shm-region-prefix-name={regions}",
         *(f"--{name}-address=127.0.0.1" for name in vars(ports)),
         *(f"--{name}-port={port}" for name, port in vars(ports).items()),
     ]
@@ -97,7 +96,7 @@ def under_watchdog(repository, backends):
     end_all = 'kill -s KILL -- "-$1"; rm -f /dev/shm/"$2"*'  # as the container's end would
     with (
         subprocess.Popen(arguments, env=settings, start_new_session=True) as watchdog,
-        run_at_exit(end_all, str(watchdog.pid), ports.shm_prefix),
+        run_at_exit(end_all, str(watchdog.pid), regions),
     ):
         eventually(lambda: healthy(ports.http, "/v2/health/ready"))
         yield watchdog, ports

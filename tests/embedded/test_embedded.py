@@ -1,8 +1,10 @@
 """The embedded Triton's life and death."""
 
+import shutil
 import signal
 import socket
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -16,7 +18,7 @@ from tests.support.service import command, eventually, serving
 
 def leftovers():
     return {
-        *Path("/dev/shm").glob("*vision_gateway*"),
+        *Path("/dev/shm").glob("*vision[_-]gateway*"),
         *Path(tempfile.gettempdir()).glob("vision-gateway-*"),
     }
 
@@ -85,3 +87,33 @@ def test_a_users_own_yunet_replaces_the_face_detector(tmp_path):
         assert service.get("/v1/models/multiensemble").json()["face_detector"] == "yunet"
         assert len(service.analyze(CREW.read_bytes(), features="faces")["faces"]) == 3
         assert len(service.analyze(saved(selfie, "JPEG"), features="faces")["faces"]) == 1
+
+
+@pytest.mark.slow
+def test_the_next_start_sweeps_what_a_killed_stack_left(plain_repository, plain_triton):
+    before = leftovers()
+    with serving("--model-repository", plain_repository, "--workers", 2) as service:
+        family = [psutil.Process(service.process.pid), *service.descendants()]
+        for harm in (psutil.Process.suspend, psutil.Process.kill):  # so that no reaper gets to run
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    harm(process)
+    assert (left := leftovers() - before)
+
+    with (
+        tempfile.TemporaryDirectory(prefix="vision-gateway-") as users_own,
+        serving("--model-repository", plain_repository),
+    ):
+        assert not left & leftovers()
+        assert {Path(users_own), *before} <= leftovers()
+
+
+@pytest.mark.slow
+def test_triton_restarts_after_a_cleaner_has_emptied_tmp(triton, tmp_path):
+    with serving(TMPDIR=tmp_path, classifier=False) as service:
+        for folder in tmp_path.glob("vision-gateway-*"):
+            shutil.rmtree(folder)
+        service.descendants("bin/tritonserver")[0].kill()
+
+        eventually(lambda: service.metric("gateway_triton_restarts_total"))
+        eventually(lambda: service.post("/v1/analyze", content=CREW.read_bytes()).is_success, 120)

@@ -115,3 +115,9 @@ def test_a_damaged_file_gives_a_picture_or_one_of_our_errors(image_format, edits
             np.uint8,
         )
     assert status in (200, 400, 413, 415)
+
+
+def test_jpeg_xl_is_refused_by_name_where_it_has_no_decoder(monkeypatch):
+    monkeypatch.delitem(Image.OPEN, "JXL")
+    with pytest.raises(UnsupportedFormat, match="JPEG XL cannot be read on Linux on Arm"):
+        ImageFile(b"\xff\x0a" + bytes(99), PixelLimits())

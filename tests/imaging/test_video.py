@@ -3,11 +3,13 @@ import re
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
 from gateway.imaging.image_file import ImageFile, PixelLimits
-from gateway.imaging.video import sample_video
+from gateway.imaging.video import read_video, sample_video
 from tests.support.images import saved
 from tests.support.videos import a_fall, video
 
@@ -132,3 +134,12 @@ def test_only_the_listed_demuxers_open_a_file(tmp_path):
 def test_frames_over_the_limit_are_refused():
     with pytest.raises(TooLarge):
         next(samples(video(FRAMES), most_pixels=10_000))
+
+
+@given(st.lists(st.integers(0, 30), min_size=2, max_size=4))
+@settings(max_examples=15)
+def test_each_frame_is_later_than_the_last_however_clips_are_joined(starts):
+    tiny = FRAMES[0][1].resize((32, 32))
+    clips = (video([((start + n) / 10, tiny) for n in range(3)], "mpegts") for start in starts)
+    times = [time for time, _ in read_video(io.BytesIO(b"".join(clips)), 10**6)]
+    assert times == sorted(set(times))

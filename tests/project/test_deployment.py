@@ -40,16 +40,18 @@ def test_secret_settings_reach_only_the_gateway():
         for name, field in Settings.model_fields.items()
         if "SecretStr" in str(field.annotation)
     }
-    readers = {name: service for name, service in EVERY_SERVICE if "env_file" in service}
+    readers = {n: s for n, s in EVERY_SERVICE if "gateway.env" in str(s.get("env_file"))}
     assert set(readers) == {"models", "triton", "gateway", "watch"}
     for name in set(readers) - {"gateway"}:
-        assert {readers[name]["environment"].get(secret) for secret in secrets} == {""}, name
+        hidden = secrets - ({"GATEWAY_TRITON_SECRET"} if name == "triton" else set())
+        assert {readers[name]["environment"].get(secret) for secret in hidden} == {""}, name
 
 
 def test_nothing_in_the_gateways_environment_hides_a_setting_from_gateway_env():
     fixed = [entry.partition("=")[0] for entry in SERVICES["gateway"]["environment"]]
     assert {name for name in fixed if not name.startswith("${")} == {
-        f"GATEWAY_{name}" for name in ("TRITON_URL", "TRITON_GRPC_URL", "PROFILE", "WEIGHTS")
+        f"GATEWAY_{name}"
+        for name in ("TRITON_URL", "TRITON_GRPC_URL", "TRITON_SECRET_FILE", "PROFILE", "WEIGHTS")
     }
 
 
@@ -57,7 +59,7 @@ def test_our_services_commands_are_ones_that_the_program_takes():
     ours = [
         service["command"]
         for name, service in EVERY_SERVICE
-        if "command" in service and service["command"][0] != "tritonserver"
+        if "command" in service and service["command"][0] not in ("tritonserver", "sh")
     ]
     assert {words[0] for words in ours} == {"models", "triton", "serve", "watch"}
     for words in ours:
@@ -122,3 +124,10 @@ def test_the_wheel_built_from_the_sdist_holds_the_models_and_the_web_files(tmp_p
     ]
     names = {str(p.relative_to(ROOT)).removeprefix("gateway/") for p in files if p.suffix != ".pyc"}
     assert packed == {f"gateway/{name}" for name in names}
+
+
+def test_compose_opens_the_gateway_and_the_broker_to_nobody_by_default():
+    settings = (ROOT / "deploy/env/settings.env").read_text()
+    assert "GATEWAY_HOSTS=gateway," in settings
+    assert "GATEWAY_ALLOW_ANONYMOUS=" not in settings
+    assert "allow_anonymous false" in (ROOT / "deploy/mosquitto.conf").read_text()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.images import ROOT, SAMPLES
-from tests.support.service import environment, program
+from tests.support.service import SECRET, environment, program
 from tests.support.videos import a_fall, video
 
 
@@ -36,7 +36,7 @@ def run(api, triton, tmp_path):
     program("curl")
     (tmp_path / "tests").symlink_to(SAMPLES.parent)
     (tmp_path / "clip.mp4").write_bytes(video(a_fall()[:2]))
-    env = environment(TRITON=f"http://127.0.0.1:{triton.http}")
+    env = environment(TRITON=f"http://127.0.0.1:{triton.http}", triton_secret=SECRET)
 
     def run(*command, script):
         script = script.replace("http://127.0.0.1:8080", api.url).replace(

@@ -89,7 +89,7 @@ def test_compose_passes_on_every_setting_from_the_shell():
 def test_every_link_between_the_docs_leads_somewhere():
     links = [
         (page, *target.partition("#")[::2])
-        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
         for target in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
     ]
     assert len(links) > 20

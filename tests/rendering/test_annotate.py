@@ -58,7 +58,7 @@ def test_the_head_of_a_body_with_no_face_is_covered(api):
     ImageDraw.Draw(photo).ellipse((178, 100, 244, 196), (120, 90, 50))  # as if seen from behind
     assert api.analyze(saved(photo), features="faces")["faces"] == []
 
-    _, pixels = annotated(api, saved(photo), blur_faces=True, draw=False)
+    _, pixels = annotated(api, saved(photo), blur_faces=True)
 
     changed = (pixels != np.asarray(photo)).any(axis=2)
     assert changed[115:190, 185:235].mean() > 0.95
@@ -107,3 +107,12 @@ def test_a_backdrop_that_only_a_tile_takes_for_a_face_is_left_alone(api):
     found = api.post("/v1/covers", content=dancer).json()
 
     assert 0 < max(cover["width"] for cover in found["covers"]) < found["image"]["width"] / 3
+
+
+def test_hiding_draws_nothing_unless_asked(api):
+    def picture(**draw):
+        options = {"blur_faces": True, "blur_level": "balanced", "features": "emotions"}
+        return annotated(api, CREW.read_bytes(), **options, **draw)[1]
+
+    assert (picture() == picture(draw=False)).all()
+    assert (picture() != picture(draw=True)).any()

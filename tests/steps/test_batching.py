@@ -7,12 +7,13 @@ from PIL import Image
 from gateway.contract.controls import ON_SUSPICION, Controls
 from gateway.triton.client import datatype_of
 from tests.support.images import CREW
+from tests.support.service import FOR_TRITON
 
 
 def counts(triton):
     """Each net's inputs and runs so far."""
     with http.InferenceServerClient(f"127.0.0.1:{triton.http}") as client:
-        models = client.get_inference_statistics()["model_stats"]
+        models = client.get_inference_statistics(headers=FOR_TRITON)["model_stats"]
     return {m["name"]: np.array([m["inference_count"], m["execution_count"]]) for m in models}
 
 
@@ -24,7 +25,7 @@ def multitask(triton, frames):
         for name, t in (tensors | {"images_uint8": np.stack(frames)}).items()
     ]
     with http.InferenceServerClient(f"127.0.0.1:{triton.http}") as client:
-        result = client.infer("multitask", inputs)
+        result = client.infer("multitask", inputs, headers=FOR_TRITON)
     return [result.as_numpy(name) for name in ("face_bboxes", "body_joints_keypoints")]
 
 

@@ -20,6 +20,8 @@ from gateway.embedded.server import Ports
 COMMAND = str(Path(sys.executable).with_name("vision-gateway"))
 # The settings that say where weights come from, which every command of a test run shares.
 WEIGHTS = ("GATEWAY_CACHE_DIR", "GATEWAY_DOWNLOADS", "GATEWAY_POSE_NET")
+SECRET = "the-tests-own-triton-secret"
+FOR_TRITON = {"triton-secret": SECRET}
 
 
 def program(*names):
@@ -126,6 +128,7 @@ def on(triton):
     return {
         "triton_url": f"http://127.0.0.1:{triton.http}",
         "triton_grpc_url": f"grpc://127.0.0.1:{triton.grpc}",
+        "triton_secret": SECRET,
     }
 
 

@@ -67,3 +67,8 @@ def test_leaving_a_rest_zone_is_told_once_even_after_a_night_under_the_duvet(uns
 def test_standing_in_front_of_a_bed_is_not_being_in_it():
     played = updates([(5, [STAND]), (3, [BESIDE_BED])], rest_zone=[180, 150, 540, 330])
     assert not any(update.occupied_zones or update.zone_exits for update in played)
+
+
+def test_a_rectangle_may_be_written_in_shares():
+    (zone,) = marked(rest_zone="0.1,0.4,0.5,1")
+    assert zone.bounds == pytest.approx([72, 162, 360, 405])

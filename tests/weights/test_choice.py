@@ -144,16 +144,17 @@ def test_movenet_is_the_pose_net_where_it_can_be_had(web, choose):
     assert choose("pose_net") == "movenet"
 
 
-def test_a_silent_network_means_blazepose_said_once_until_the_file_is_given(
-    choose, monkeypatch, caplog
+def test_each_start_asks_for_movenet_again_and_says_when_it_goes_without(
+    web, choose, monkeypatch, caplog
 ):
     monkeypatch.setattr(downloads, "SILENCE_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         move_movenet(monkeypatch, silent.getsockname()[1])
         assert [choose("pose_net"), choose("pose_net")] == ["blazepose"] * 2
-    assert caplog.text.count("found by BlazePose") == 1
+    assert caplog.text.count("found by BlazePose") == 2
 
-    assert choose("pose_net", given=shared("weights")) == "movenet"
+    move_movenet(monkeypatch, web.server_port)
+    assert (choose("pose_net"), web.requests) == ("blazepose", [("GET", MOVENET)])
 
 
 @pytest.mark.parametrize(("job", "file"), [("face_detector", YUNET), ("pose_net", MOVENET)])

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 import math
+import re
 import time
 
 import limits
@@ -24,7 +25,8 @@ Allowance = tuple[limits.RateLimitItem, str]  # a limit, and the account that it
 
 class RateLimit:
     def __init__(self, settings: Settings) -> None:
-        uri = settings.rate_limit_storage.get_secret_value().replace("valkey", "redis", 1)
+        # Valkey speaks Redis's protocol, so one client serves both schemes.
+        uri = re.sub("^valkey", "redis", settings.rate_limit_storage.get_secret_value())
         self.counts_all_workers = settings.workers == 1 or not uri.startswith("memory")
         if settings.rate_limit and not self.counts_all_workers:
             raise SetupError(
@@ -32,9 +34,14 @@ class RateLimit:
                 "Valkey address, or use one worker."
             )
         try:
-            self._limit = limits.parse(settings.rate_limit) if settings.rate_limit else None
+            given = limits.parse_many(settings.rate_limit) if settings.rate_limit else []
         except ValueError:
-            raise SetupError("Write GATEWAY_RATE_LIMIT like 600/minute.") from None
+            raise SetupError(
+                "Write GATEWAY_RATE_LIMIT like 600/minute, or like 10/second;1000/day."
+            ) from None
+        # The longest window comes first, so that a refusal gives the whole wait.
+        self._limits = sorted(set(given), key=lambda limit: -limit.get_expiry())
+        self._patience_s = settings.deadline_s
         try:
             options = {} if uri.startswith("memory") else {"implementation": "redispy"}
             self._limiter = FixedWindowRateLimiter(storage_from_string(f"async+{uri}", **options))
@@ -60,19 +67,26 @@ class RateLimit:
             metrics.IMAGES.labels(caller.key).inc(images)
 
     async def spend_when_allowed(self, caller: Caller) -> None:
-        """One image, which waits for the limit's next window if it must."""
+        """One image, which waits for the limit's next window, or for its storage to answer."""
+        failing_since = math.inf
         while True:
             try:
                 return await self.spend(caller, 1)
             except RateLimited as refusal:
+                failing_since = math.inf
                 await asyncio.sleep(refusal.retry_after_s or 1)
+            except Overloaded:
+                failing_since = min(failing_since, time.monotonic())
+                if time.monotonic() - failing_since > self._patience_s:
+                    raise
+                await asyncio.sleep(1)
 
     def _allowances(self, caller: Caller) -> list[Allowance]:
         """The subject's comes first, so that one over its own limit cannot drain its key's."""
         account, allowances = self._accounts.get(caller.key, caller.key), []
         if caller.rate_limit and caller.subject:
             allowances += [(limits.parse(caller.rate_limit), account + _digest(caller.subject))]
-        return [*allowances, (self._limit, account)] if self._limit else allowances
+        return allowances + [(limit, account) for limit in self._limits]
 
     async def _charge(self, allowances: list[Allowance], images: int) -> RateLimited | None:
         steps = [self._limiter.test, self._limiter.hit] if images else [self._limiter.test]
