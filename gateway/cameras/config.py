@@ -192,8 +192,8 @@ class CameraConfig(_Table):
         }
 
     def zones_in(self, image: ImageInfo) -> list[Zone]:
-        given = {name: value for name, value in self.stream_options.items() if value}
-        return zones_of(StreamOptions.model_validate(given), image)
+        rectangles = {name: ",".join(getattr(self, name)) for name in ("rest_zone", "ignore_zone")}
+        return zones_of(StreamOptions.parse(self.stream_options | rectangles), image)
 
     @field_validator("features", "rest_zone", "ignore_zone")
     @classmethod

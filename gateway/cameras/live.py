@@ -67,6 +67,7 @@ def read_live(
 @contextmanager
 def _opened(name: str, ca_file: Path | None, timeout_s: float) -> Iterator[InputContainer]:
     connect = partial(av.open, mode="r", timeout=timeout_s, metadata_errors="replace")
+    files = None
     with ExitStack() as stack:
         try:
             is_hls = name.startswith("https://") and ".m3u8" in name.lower()
@@ -80,7 +81,8 @@ def _opened(name: str, ca_file: Path | None, timeout_s: float) -> Iterator[Input
                     connect(name, format="hls", io_open=files.open, options=dict(_HLS_OPTIONS))
                 )
         except (av.FFmpegError, OSError):
-            if tls.uses_tls(name) and (fault := tls.certificate_fault(name, ca_file, _SILENCE_S)):
+            fault = tls.certificate_fault(name, ca_file, _SILENCE_S) if tls.uses_tls(name) else None
+            if fault := fault or (files.fault if files else None):
                 raise OSError(0, fault) from None
             raise
         yield container

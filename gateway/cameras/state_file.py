@@ -1,5 +1,6 @@
 """The SQLite file of open alarms and undelivered events."""
 
+import logging
 import os
 import sqlite3
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ from gateway.cameras.alarms import Alarm
 from gateway.cameras.events import Event
 from gateway.errors import SetupError
 from gateway.paths import new_private_file
+
+logger = logging.getLogger(__name__)
 
 _APPLICATION_ID = int.from_bytes(b"VGwa")
 _FORMAT_VERSION = 1
@@ -58,7 +61,9 @@ class StateFile:
                 raise SetupError(
                     f"Another watch holds the state file {path}; stop it, or use another file."
                 ) from None
-            raise SetupError(f"Cannot use the state file {path} ({error}).") from None
+            raise SetupError(
+                f"Cannot use the state file {path} ({error}); move it, or name another."
+            ) from None
 
     def close(self) -> None:
         self._db.close()
@@ -93,8 +98,9 @@ class StateFile:
             self._take()
             is_whole = self._read()
         except sqlite3.Error as error:
-            is_ours = head.endswith(_APPLICATION_ID.to_bytes(4))
-            if not (is_ours and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED)):
+            if not (
+                _may_be_ours(head) and getattr(error, "sqlite_errorname", "").startswith(_DAMAGED)
+            ):
                 self._db.close()
                 raise
             is_whole = False
@@ -146,6 +152,13 @@ class StateFile:
             {key: event.text for key, event in self.events.items()},
         )
         self.damage = f"the state file was damaged, so alarms may be lost; it is kept as {aside}"
+        logger.error("In %s: %s.", path, self.damage)
 
     def _value(self, query: str) -> object:
         return self._db.execute(query).fetchone()[0]
+
+
+def _may_be_ours(head: bytes) -> bool:
+    """Or what a power cut leaves of one. Any other file was named by mistake, and is left alone."""
+    is_cut_off = len(head) < _HEAD_BYTES and head.startswith(b"SQLite format 3\0"[: len(head)])
+    return head.endswith(_APPLICATION_ID.to_bytes(4)) or is_cut_off or not any(head)

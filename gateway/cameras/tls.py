@@ -28,9 +28,15 @@ def trusted(ca_file: Path | None) -> str:
     return str(ca_file or ssl.get_default_verify_paths().cafile or certifi.where())
 
 
+def _context(ca_file: Path | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=trusted(ca_file))
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a camera's own will do, as for FFmpeg
+    return context
+
+
 def certificate_fault(source: str, ca_file: Path | None, timeout_s: float) -> str | None:
     """Why it is refused, if it is. FFmpeg says only "Input/output error"."""
-    address, context = urlsplit(source), ssl.create_default_context(cafile=trusted(ca_file))
+    address, context = urlsplit(source), _context(ca_file)
     place = address.hostname, address.port or _PORTS[address.scheme]
     with suppress(OSError), socket.create_connection(place, timeout_s) as connection:
         try:
@@ -47,15 +53,16 @@ class HlsFiles:
     """Fetches playlists and segments for FFmpeg, which checks only the first that it opens."""
 
     def __init__(self, ca_file: Path | None, timeout_s: float) -> None:
-        tls = ssl.create_default_context(cafile=trusted(ca_file))
+        self.fault: str | None = None  # the last
         self._http = httpx.Client(
-            transport=proxies.Transport(tls), timeout=timeout_s, follow_redirects=True
+            transport=proxies.Transport(_context(ca_file)), timeout=timeout_s, follow_redirects=True
         )
 
     def close(self) -> None:
         self._http.close()
 
     def open(self, url: str, _flags: int, options: Mapping[str, str]) -> io.BytesIO:
+        """A file that cannot be had is empty, so that FFmpeg goes on to the next."""
         headers = {}
         if "end_offset" in options:
             headers["Range"] = f"bytes={options['offset']}-{int(options['end_offset']) - 1}"
@@ -64,7 +71,8 @@ class HlsFiles:
         except (httpx.HTTPError, httpx.InvalidURL) as error:  # whose text holds the password
             status = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
             cause = f"HTTP {status}" if status else type(error).__name__
-            raise OSError(0, f"a part of its stream could not be fetched ({cause})") from None
+            self.fault = f"a part of its stream could not be fetched ({cause})"
+            return io.BytesIO()
 
     def _get(self, url: httpx.URL, headers: dict[str, str]) -> bytes:
         with closing(self._send(url, headers)) as answer:
@@ -72,7 +80,7 @@ class HlsFiles:
             for chunk in answer.raise_for_status().iter_bytes():
                 content += chunk
                 if len(content) > _LARGEST_SEGMENT:
-                    raise OSError(0, "a part of its stream is over 256 MiB")
+                    raise httpx.DecodingError("it is too large")
         return _with_whole_addresses(bytes(content), answer.url if answer.history else None)
 
     def _send(self, url: httpx.URL, headers: dict[str, str]) -> httpx.Response:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from gateway.blur import BlurStyle
 from gateway.cli.file_runs import in_order
-from gateway.cli.marks import WORDS, Mark, checksum, marked_photo
+from gateway.cli.marks import WORDS, Mark, checksum, complete_video_mark, marked_photo
 from gateway.client import Client
 from gateway.imaging.image_file import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, full_scale
@@ -113,3 +113,4 @@ def write_video(
                     drawing.draw(canvas, analysis)
                 video.add(np.asarray(canvas), frame, time_s)
                 progress(time_s / seconds)
+        complete_video_mark(file, mark)

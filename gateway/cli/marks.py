@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import mmap
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL import Image, PngImagePlugin
 
@@ -14,8 +16,8 @@ from gateway.imaging.signatures import HEAD_BYTES, image_format
 from gateway.rendering.video_copy import video_tags
 
 WORDS = "Annotated by vision-gateway"
-_DETAILS = re.compile(r"\(2: (hidden|drawn), from ([0-9a-f]{16})(?:, (\d+))?\)")
-_AFTER_PNG_HEADER, _AFTER_JPEG_HEADER = 33, 20
+_DETAILS = re.compile(r"\(2: (hidden|drawn), from ([0-9a-f]{16}), (\d{13})\)")
+_HEADER_BYTES = {"PNG": 33, "JPEG": 20}
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,9 @@ class Mark:
     original: str | None = None
     """Its checksum. `None` for a copy that was edited since, or whose mark does not say."""
 
-    def details(self, size: int | None = None) -> str:
-        kind = "hidden" if self.hides_faces else "drawn"
-        return f"(2: {kind}, from {self.original}{f', {size}' if size else ''})"
+    def details(self, size: int = 0) -> str:
+        """Editors keep a comment, so it gives the file's size, which an edit changes."""
+        return f"(2: {'hidden' if self.hides_faces else 'drawn'}, from {self.original}, {size:013})"
 
 
 def checksum(original: bytes | Path) -> str:
@@ -35,36 +37,42 @@ def checksum(original: bytes | Path) -> str:
 
 
 def marked_photo(image: Image.Image, image_format: str, mark: Mark) -> bytes:
-    """Editors keep a comment, so it gives the size of the rest, which an edit changes."""
-    image.save(file := io.BytesIO(), image_format, quality=90)
-    plain = file.getvalue()
-    text = f"{WORDS} {mark.details(len(plain))}".encode()
-    if image_format == "PNG":
+    def comment(size: int) -> bytes:
+        text = f"{WORDS} {mark.details(size)}".encode()
+        if image_format == "JPEG":
+            return b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text
         PngImagePlugin.putchunk(chunk := io.BytesIO(), b"tEXt", b"Software\0" + text)
-        at, comment = _AFTER_PNG_HEADER, chunk.getvalue()
-    else:
-        at, comment = _AFTER_JPEG_HEADER, b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text
-    return plain[:at] + comment + plain[at:]
+        return chunk.getvalue()
+
+    image.save(file := io.BytesIO(), image_format, quality=90)
+    plain, at = file.getvalue(), _HEADER_BYTES[image_format]
+    return plain[:at] + comment(len(plain) + len(comment(0))) + plain[at:]
+
+
+def complete_video_mark(file: BinaryIO, mark: Mark) -> None:
+    """A video's comment is written before its size is known."""
+    file.flush()
+    with mmap.mmap(file.fileno(), 0) as video:
+        blank, whole = mark.details().encode(), mark.details(len(video)).encode()
+        while (at := video.find(blank, 0)) >= 0:  # a MOV has it twice
+            video[at : at + len(blank)] = whole
 
 
 def mark_of(path: Path) -> Mark | None:
     """`None` for any file that is no copy of ours."""
     with suppress(OSError, GatewayError):
-        if not (kind := image_format(head := head_of(path))):
-            # An editor keeps a video's comment too, but not its track's tag.
+        if not image_format(head := head_of(path)):
             track_tags, comment = video_tags(path) if head else ([], "")
-            return _parsed(comment, None) if WORDS in track_tags else None
+            return _parsed(comment, path.stat().st_size) if WORDS in track_tags else None
         if WORDS.encode() in head:
-            framing = 21 if kind == "PNG" else 4
-            return _parsed(head.decode("latin-1"), path.stat().st_size - framing - len(WORDS) - 1)
+            return _parsed(head.decode("latin-1"), path.stat().st_size)
     return None
 
 
-def _parsed(text: str, size: int | None) -> Mark:
+def _parsed(text: str, size: int) -> Mark:
     if not (found := _DETAILS.search(text)):
         return Mark()
-    is_unchanged = size is None or found[3] == str(size - len(found[0]))
-    return Mark(found[1] == "hidden", found[2] if is_unchanged else None)
+    return Mark(found[1] == "hidden", found[2] if int(found[3]) == size else None)
 
 
 def head_of(path: Path) -> bytes:

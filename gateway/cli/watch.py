@@ -119,6 +119,15 @@ def _usual_state(config: "Config") -> Path | None:
     # A look at the camera with no webhook can then run beside the `watch` that has one.
     digest = hashlib.sha256(os.fsencode(f"{name} {place} {bool(config.webhook)}")).hexdigest()
     path = platformdirs.user_state_path("vision-gateway") / f"watch-{digest[:16]}.sqlite"
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+    except OSError as error:  # to watch and forget is better than not to watch
+        print(
+            f"Cannot write {path} ({error.strerror}), so a restart will lose alarms; give --state.",
+            file=sys.stderr,
+        )
+        return None
     if isinstance(source, Path):  # it plays from its start again, so no alarm is open yet
         with closing(StateFile(path)) as file:
             file.write({name: None}, {})

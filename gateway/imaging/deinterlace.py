@@ -11,8 +11,9 @@ import numpy as np
 from av.filter import Graph
 
 _LEAST_SIDE = 16
-# A comb is a patch in which this share of the pixels zigzag by so many shades, five lines running.
-_PATCH, _COMBED_SHARE, _TOOTH = 16, 0.3, 8
+# A comb is a patch in which this share of the pixels zigzag by so many shades, line after line.
+# None of 322 photos of COCO and WIDER FACE has one, and 59 of 60 do once a field is moved 3 px.
+_PATCH, _COMBED_SHARE, _TOOTH, _LINES = 16, 0.3, 8, 11
 
 
 def deinterlaced(
@@ -45,7 +46,7 @@ def _is_combed(frame: av.VideoFrame) -> bool:
     steps = np.diff(frame.to_ndarray(format="gray").astype(np.int16), axis=0)
     up, down = steps > _TOOTH, steps < -_TOOTH
     turns = (up[:-1] & down[1:]) | (down[:-1] & up[1:])
-    teeth = (turns[:-2] & turns[1:-1] & turns[2:]).view(np.uint8)
+    teeth = cv2.erode(turns.view(np.uint8), np.ones((_LINES, 1), np.uint8), borderValue=[0])
     return bool(cv2.blur(teeth * 255, (_PATCH, _PATCH)).max() > _COMBED_SHARE * 255)
 
 

@@ -76,7 +76,9 @@ def video_copy(
 ) -> Iterator["VideoCopy"]:
     with _opened(original) as source:
         muxer = MUXERS[suffix.lower()]
-        output = av.open(file, "w", muxer)
+        # The comment is completed afterwards, which would spoil Matroska's checksums.
+        options = {"write_crc32": "0"} if muxer in ("matroska", "webm") else {}
+        output = av.open(file, "w", muxer, options)
         output.metadata["comment"] = comment
         try:
             yield (copy := VideoCopy(source, output, mark))

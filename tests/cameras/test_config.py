@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gateway.cameras.config import Config, Hours
 from gateway.errors import SetupError
+from gateway.results import ImageInfo
 from gateway.settings import Settings
 from tests.support.images import ROOT
 from tests.support.service import command
@@ -152,3 +153,9 @@ def test_a_state_file_that_lies_under_the_name_as_written_is_still_used(read, tm
     (tmp_path / "${HOME}").mkdir()
     (stored := tmp_path / "${HOME}/a").touch()
     assert read('state = "${HOME}/a"\n' + CAMERA).state == stored
+
+
+def test_rectangles_are_placed_in_the_picture(read):
+    camera = read(f"{CAMERA}rest_zone = [[0, 0, 0.5, 1], [1, 2, 3, 4]]").cameras["hall"]
+    zones = camera.zones_in(ImageInfo(width=640, height=480, format="video"))
+    assert [zone.bounds.tolist() for zone in zones] == [[0, 0, 320, 480], [1, 2, 3, 4]]

@@ -217,3 +217,13 @@ def test_no_damage_is_a_crash(at, noise, cut_off):
             assert waiting_in(path) <= 30
         except SetupError:
             assert at < 100  # in the header, by which it is known to be ours
+
+
+@pytest.mark.parametrize("left", [bytes(512), b"SQLite format 3\0\x10"], ids=["zeros", "cut off"])
+def test_what_a_power_cut_leaves_is_set_aside_but_not_a_file_named_by_mistake(tmp_path, left):
+    (path := tmp_path / "state").write_bytes(left)
+    assert waiting_in(path) == 0
+
+    path.write_text("[cameras.hall]" * 20)
+    with pytest.raises(SetupError, match="move it"):
+        StateFile(path)

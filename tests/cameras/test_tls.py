@@ -88,6 +88,12 @@ def test_any_other_gets_no_password(pems, path, shown, named):
     assert (camera.asked, "hunter2" in fault) == ([], False)
 
 
+def test_a_missing_segment_costs_only_itself(pems):
+    files = {"/a.ts": CLIP, "/a.m3u8": PLAYLIST.format("gone.ts\n#EXTINF:4,\na.ts")}
+    with https(pems, "camera", files) as camera:
+        assert outcome(f"{camera.url}/a.m3u8", pems / "camera.pem") == "picture"
+
+
 def test_each_segment_of_a_playlist_is_checked_too(pems):
     with (
         https(pems, "impostor", {"/a.ts": CLIP}) as impostor,

@@ -266,3 +266,10 @@ def test_a_zones_picture_replaces_only_its_like(tmp_path):
 
     assert names == {f"{tmp_path}/camera-2.png\n"}
     assert (tmp_path / "camera.png").read_bytes() == b"mine"
+
+
+def test_one_camera_is_watched_even_with_no_home_to_write_to(live, peer):
+    flags = peer.url, "--url", live.url, "--heartbeat", 1
+    with watching(*flags, stderr=subprocess.PIPE, XDG_STATE_HOME="/dev/null/state") as events:
+        eventually(lambda: of_type(events, "heartbeat", watching=True))
+        assert b"give --state" in events.process.stderr.readline()

@@ -297,7 +297,11 @@ def test_no_face_shows_where_the_stamps_step_back(hider, tmp_path, overlap):
 def test_a_videos_copy_names_its_original(hider, tmp_path, container):
     clip = video(walking()[:2], container, "libvpx" if container == "webm" else "mpeg4")
     (path := tmp_path / f"a.{container.replace('matroska', 'mkv')}").write_bytes(clip)
-    assert mark_of(hide_in(hider, path)) == Mark(True, checksum(clip))
+    copy = hide_in(hider, path)
+    assert mark_of(copy) == Mark(True, checksum(clip))
+
+    copy.write_bytes(copy.read_bytes() + bytes(8))  # as any edit would change its size
+    assert mark_of(copy) == Mark(True, None)
 
 
 @pytest.mark.slow
