@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import httpx
@@ -18,13 +19,14 @@ import typer
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
-from gateway.arrays import Array, sigmoid
+from gateway.geometry.arrays import Array, sigmoid
 from gateway.imaging.scaling import scaled
+from gateway.nets import blazepose, detr, face_mesh, iris, resnet50, yunet
+from gateway.nets.description import MEDIAPIPE
 from gateway.settings import Settings
-from gateway.weights import downloads
 from gateway.weights.cache import WeightsCache
 from gateway.weights.local_net import local_net
-from gateway.weights.recipes import MEDIAPIPE_FILES, convert_yunet
+from gateway.weights.recipes import fetch
 
 Check = tuple[str, float, float]  # what was compared, the difference, and the most allowed
 _PHOTO = Path(__file__).parents[1] / "tests/samples/apollo11_crew.jpg"
@@ -42,16 +44,14 @@ def _gap(ours: Array, theirs: Array) -> float:
 def _mediapipe(cache: WeightsCache) -> Iterator[Check]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        zipfile.ZipFile(downloads.fetch(downloads.MEDIAPIPE, Path(folder))) as wheel,
+        zipfile.ZipFile(fetch(MEDIAPIPE, Path(folder))) as wheel,
     ):
-        for name, member in MEDIAPIPE_FILES.items():
-            original = Interpreter(model_content=wheel.read(member))
+        for net in (blazepose, face_mesh, iris):
+            name, original = net.NET.model, Interpreter(model_content=wheel.read(net.MEMBER))
             original.allocate_tensors()
             (port,) = original.get_input_details()
             pixels = _pixels(*port["shape"][1:3])
-            original.set_tensor(
-                port["index"], scaled(pixels, "inception" if name == "blazeface" else "unit")
-            )
+            original.set_tensor(port["index"], scaled(pixels, "unit"))
             original.invoke()
             theirs = [
                 original.get_tensor(output["index"]) for output in original.get_output_details()
@@ -60,7 +60,7 @@ def _mediapipe(cache: WeightsCache) -> Iterator[Check]:
                 theirs = [*theirs[:2], theirs[3].transpose(0, 3, 1, 2)[:, np.r_[11:17, 23:29]]]
             if name == "face_mesh":
                 theirs[1] = sigmoid(theirs[1])
-            ours = local_net(cache.path(name))(pixels).values()
+            ours = local_net(cache.get(*net.NET.recipes))(pixels).values()
             yield f"{name} against LiteRT", max(map(_gap, ours, theirs)), 1e-3
 
 
@@ -71,7 +71,7 @@ def _yunet(path: Path) -> Iterator[Check]:
         o.name: t
         for o, t in zip(original.get_outputs(), original.run(None, {"input": blob}), strict=True)
     }
-    ours = local_net(convert_yunet(path))(np.concatenate([pixels * 0, pixels]))
+    ours = local_net(yunet.convert(path))(np.concatenate([pixels * 0, pixels]))
     gaps = [
         _gap(t[1], np.hstack([theirs[f"{head}_{s}"] for s in (8, 16, 32)]))
         for head, t in ours.items()
@@ -82,17 +82,18 @@ def _yunet(path: Path) -> Iterator[Check]:
 def _detr(cache: WeightsCache) -> Iterator[Check]:
     torch.set_grad_enabled(False)
     pixels = _pixels(608, 480)
-    original = transformers.DetrForObjectDetection.from_pretrained(downloads.DETR.repo)
+    original = transformers.DetrForObjectDetection.from_pretrained(detr.SOURCE.repo)
     answer = original(torch.from_numpy(scaled(pixels, "imagenet")).permute(0, 3, 1, 2))
     scores, boxes = answer.logits.softmax(-1).numpy(), answer.pred_boxes.numpy()
-    ours = local_net(cache.path("detr"))(pixels)
+    ours = local_net(cache.get(*detr.NET.recipes))(pixels)
     yield (
         "detr against transformers",
         max(_gap(ours["scores"], scores), _gap(ours["boxes"], boxes)),
         1e-3,
     )
     # The queries are an unordered set, and INT8 may hand a person to another one.
-    ours = local_net(cache.path("detr_int8"))(pixels)
+    assert detr.NET.cpu_recipe
+    ours = local_net(cache.get(detr.NET.cpu_recipe))(pixels)
     mine, theirs = ours["boxes"][ours["scores"][..., 1] > 0.9], boxes[scores[..., 1] > 0.9]
     gaps = np.abs(mine[:, None] - theirs).max(axis=2)
     yield (
@@ -103,7 +104,7 @@ def _detr(cache: WeightsCache) -> Iterator[Check]:
 
 
 def _classifier(photos: Path, url: str) -> Iterator[Check]:
-    pipeline = transformers.pipeline("image-classification", downloads.RESNET.repo)
+    pipeline = transformers.pipeline("image-classification", resnet50.SOURCE.repo)
     differ = [
         httpx.post(f"{url}/v1/classify", content=path.read_bytes(), timeout=60).json()["classes"][
             0
@@ -118,12 +119,15 @@ def _classifier(photos: Path, url: str) -> Iterator[Check]:
     )
 
 
-def main(photos: Path, yunet: Path | None = None, url: str = "http://127.0.0.1:8080") -> None:
+def main(
+    photos: Path,
+    yunet_file: Annotated[Path | None, typer.Option("--yunet")] = None,
+    url: str = "http://127.0.0.1:8080",
+) -> None:
     cache = WeightsCache(Settings().cache_dir)
-    cache.fill([*MEDIAPIPE_FILES, "detr", "detr_int8"])
     checks = [
         *_mediapipe(cache),
-        *(_yunet(yunet) if yunet else []),
+        *(_yunet(yunet_file) if yunet_file else []),
         *_detr(cache),
         *_classifier(photos, url),
     ]

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gateway.embedded.reaper import private_folder
-from gateway.embedded.server import Ports
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import Ports, embedded_triton
 from gateway.repository.build import template_config
 from gateway.triton.model_config import config_bytes
 

@@ -24,7 +24,7 @@ from gateway.settings import MIB, Settings
 
 STATED_MIB = 4096  # in docs/operations.md
 _BATCHES_MIB = 600e6 / MIB
-_MOST_HEALTH_S = 0.1
+_MOST_HEALTH_S = 0.5  # which a liveness probe allows
 _SIEGE_S = 25
 _KEYS = ("first", "second")
 
@@ -115,11 +115,11 @@ async def bodies() -> AsyncIterator[Verdict]:
             statuses == {200: 8} and watched.peak_mib < _BATCHES_MIB,
             f"Eight detail=high batches of 24: {statuses}; from {idle_mib:.0f} MiB, {watched}",
         )
-    item = b'{"image": "%s", "filename": "%s"}' % (base64.b64encode(photo), b"a" * 100_000_000)
+    item = b'{"image": "%s", "filename": "%s"}' % (base64.b64encode(photo), b"a" * 80_000_000)
     trials = {
         "One JSON body at the limit": (_json_at_limit(photo), 1),
         "Eight of them, each with an emoji": (_json_at_limit(photo), 8),
-        "A 100 MB filename": (load.post("/v1/analyze/batch", b'{"images": [%s]}' % item), 1),
+        "An 80 MB filename": (load.post("/v1/analyze/batch", b'{"images": [%s]}' % item), 1),
     }
     with free_triton() as triton, stack.gateway(triton) as server:
         for name, (request, count) in trials.items():

@@ -175,6 +175,11 @@ class TrackedBody(Body):
 
 
 EventType = Literal["fall", "on_floor", "recovered"]
+# The warning of a stream that can raise none.
+NO_FALLS = (
+    "No events: they need the output body_fall_scores, and a model card that says which of its "
+    "columns means fallen."
+)
 
 
 class Event(Result):

@@ -17,9 +17,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from gateway.any_case import AnyCase
-from gateway.commas import Commas
-from gateway.paths import UserPath
+from gateway.options import AnyCase, Commas
+from gateway.system.files import UserPath
 
 MIB = 1 << 20
 
@@ -27,6 +26,7 @@ MIB = 1 << 20
 _NAMED_KEY = re.compile(r"([A-Za-z0-9_.-]{1,64}) *= *([^=].*)")
 
 TransportName = Literal["auto", "http", "grpc", "shm"]
+NetName = Annotated[str, AfterValidator(str.lower)]  # checked against `gateway.nets` at the build
 
 
 class Target(StrEnum):
@@ -128,10 +128,12 @@ class Settings(BaseSettings, AnyCase):
     """A folder with a `face_detector.onnx`, `person_detector.onnx` or `multiemotion.onnx`."""
     profile: Profile = Profile.ACCURATE
     """`accurate` finds people and furniture with DETR, and `fast` with YOLOX-Nano."""
-    face_detector: Literal["auto", "yunet", "blazeface"] = "auto"
-    """`auto` is YuNet; a cache that holds BlazeFace keeps it only while YuNet is out of reach."""
-    pose_net: Literal["auto", "movenet", "blazepose"] = "auto"
-    """`auto` is MoveNet, or BlazePose where MoveNet's file is out of reach."""
+    face_detector: NetName = "auto"
+    """`auto` is `yunet`."""
+    object_detector: NetName = "auto"
+    """`auto` follows the profile: `detr` or `yolox_nano`."""
+    pose_net: NetName = "auto"
+    """`auto` is `movenet`, or `blazepose` where MoveNet's file is out of reach."""
     classifier: bool = True
     """Build ResNet-50 for `/v1/classify`."""
     cache_dir: UserPath = Field(
@@ -148,11 +150,11 @@ class Settings(BaseSettings, AnyCase):
     max_megapixels: PositiveFloat = 64
     """The largest image of any other kind."""
     decode_megapixels: PositiveFloat = 64
-    """Pixels of large JPEGs being decoded at once; other formats have as much again."""
+    """Pixels of large JPEGs being decoded at once. Other formats, and kept pictures, have as many."""
     max_batch_images: PositiveInt = 64
     """Images in one batch."""
     max_batch_bytes: PositiveInt = 256 * MIB
-    """Bytes of images in one batch."""
+    """Bytes of images in one multipart batch."""
     max_video_bytes: PositiveInt = 1024 * MIB
     """The largest video file."""
     max_video_megapixels: PositiveFloat = 9

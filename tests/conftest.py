@@ -5,21 +5,31 @@ import os
 import pytest
 from hypothesis import settings
 
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
+from gateway.nets import movenet
 from gateway.repository.build import build_repository
 from gateway.settings import Settings
-from tests.support.images import ROOT
+from tests.support.images import ROOT, shared
 from tests.support.repositories import write_plain_repository
 from tests.support.service import SECRET, on, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# No test asks GitHub for a net: they come from beside the checkout, or BlazePose stands in.
+# No test asks GitHub for a net: they come from beside the checkout, or the build has BlazePose.
 if (published := ROOT.parent / "shared/data/weights").is_dir():
     os.environ.setdefault("GATEWAY_DOWNLOADS", str(published))
 else:
     os.environ.setdefault("GATEWAY_POSE_NET", "blazepose")
+
+
+@pytest.fixture(params=sorted({"movenet", os.environ.get("GATEWAY_POSE_NET", "movenet")}))
+def pose_net(request, api):
+    """For a test of the real joints. Its name says which net ran, and MoveNet's skips aloud."""
+    if request.param == "movenet":
+        shared("weights", movenet.SOURCE.filename)
+    assert api.get("/v1/models").json()["models"][0]["pose_net"] == request.param
+    return request.param
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,8 +14,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from gateway.weights.convert.detr import detr
-from gateway.weights.convert.graph import Graph
-from gateway.weights.convert.layers import FloatLayers
+from gateway.weights.convert.graph import FloatLayers, Graph
 
 # Clipping the rarest values leaves finer steps for all the others.
 _PERCENTILES = (0.001, 99.999)

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.accuracy.coco_format import LOW_SCORE, Guess, Labels, corners_of
 from benchmarks.accuracy.service import Service
-from gateway import boxes
 from gateway.analysis.pairing import corners
+from gateway.geometry import boxes
 from gateway.results import Body
 
 # COCO's keypoints after the five of the head.

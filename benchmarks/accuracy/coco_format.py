@@ -11,8 +11,8 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from gateway.arrays import Array
 from gateway.contract.fields import FRAME
+from gateway.geometry.arrays import Array
 from gateway.imaging.views import frame_scale
 from gateway.results import Body, Face, Furniture
 

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.accuracy.service import Service, as_jpeg
-from gateway import boxes
 from gateway.analysis.pairing import corners
-from gateway.arrays import Array
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from gateway.results import Emotion
 from training.emotion.ferplus import EMOTIONS, read_split
 

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 from benchmarks.accuracy.coco_format import LOW_SCORE, Guess, Labels, corners_of
 from benchmarks.accuracy.emotions import PHONE_PHOTO
 from benchmarks.accuracy.service import Service, as_jpeg
-from gateway import boxes
 from gateway.analysis.pairing import corners
+from gateway.geometry import boxes
 
 _LEAST_SHARP_FACE_PX = 50
 

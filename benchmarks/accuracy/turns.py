@@ -7,9 +7,9 @@ from PIL import Image
 
 from benchmarks.accuracy.attributes import Scores, held_out, largest
 from benchmarks.accuracy.service import Service, as_jpeg
-from gateway import boxes
 from gateway.analysis.pairing import corners
-from gateway.turns import TURNS, Turn
+from gateway.geometry import boxes
+from gateway.geometry.rotation import TURNS, Rotation
 
 _ROLL_TOLERANCE = 10
 
@@ -36,7 +36,7 @@ def score_turned_groups(service: Service, data: Path) -> Scores:
         files = (as_jpeg(Image.open(photo).rotate(degrees, expand=True)) for photo in photos)
         hits: list[bool] = []
         for before, after in zip(upright, service.analyze(files, features="faces"), strict=True):
-            turn = Turn(degrees, after.image.width, after.image.height)
+            turn = Rotation(degrees, after.image.width, after.image.height)
             again = turn.boxes(corners(after.faces or []))
             hits += list((boxes.ious(corners(before.faces or []), again) > 0.5).any(axis=1))
         yield (

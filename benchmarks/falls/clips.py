@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway.arrays import Pixels
+from gateway.geometry.arrays import Pixels
 from gateway.imaging.picture import Picture
 from gateway.imaging.video import sample_video
 

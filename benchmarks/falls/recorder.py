@@ -9,9 +9,9 @@ from benchmarks.falls.clips import CONDITIONS, Clip
 from benchmarks.falls.recording import Findings, Frame, Recording, replay
 from benchmarks.falls.remembered_net import remembered_net
 from gateway.contract.card import Card
-from gateway.contract.controls import Controls
 from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import IMAGES_UINT8, Feature
+from gateway.contract.inputs import Controls
 from gateway.imaging.views import View, whole_view
 from gateway.results import Event, ImageInfo
 from gateway.steps.multitask import Multitask

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gateway.arrays import Pixels
+from gateway.geometry.arrays import Pixels
 from gateway.results import Analysis, Body, Event, Furniture, ImageInfo, ModelId
 from gateway.tracking.scene import Scene
 

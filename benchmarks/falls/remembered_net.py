@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway.arrays import Net, Pixels, Tensors
+from gateway.geometry.arrays import Net, Pixels, Tensors
 from gateway.weights.local_net import local_net
 
 

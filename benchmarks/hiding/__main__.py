@@ -16,8 +16,8 @@ from PIL import Image
 
 from benchmarks.hiding.measure import Tally
 from benchmarks.hiding.tools import NAMES, Tools
-from gateway import boxes
-from gateway.arrays import Array, Pixels
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Pixels
 
 app = typer.Typer(add_completion=False)
 Work = Annotated[Path, typer.Option(help="The copies stay here, to be looked at.")]

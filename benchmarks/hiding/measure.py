@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, Pixels
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Pixels
 
 _MOST_DETAIL_KEPT = 0.25
 _DETAIL_SIGMA = 1 / 8  # of the middle's side: eyes and a mouth are detail, and shading is not

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.stack import COMMAND
-from gateway.blur import BlurLevel
+from gateway.options import BlurLevel
 
 NAMES = (*BlurLevel, "deface")
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 
-from gateway.arrays import Array, Net, Tensors
-from gateway.contract.controls import Controls
 from gateway.contract.fields import FRAME, IMAGES_UINT8, Feature
-from gateway.cores import usable_cores
+from gateway.contract.inputs import Controls
+from gateway.geometry.arrays import Array, Net, Tensors
 from gateway.imaging.views import frame_scale
 from gateway.steps import as_json
 from gateway.steps.emotions import Emotions
 from gateway.steps.multitask import Multitask
+from gateway.system.cores import usable_cores
 from gateway.triton.model_config import read_config
 from gateway.weights.local_net import local_net
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks import load, stack
 from benchmarks.accuracy.coco_format import Labels
 from benchmarks.speed.ceiling import Ceiling
-from gateway.contract.controls import FRAME_FEATURES
 from gateway.contract.fields import Feature
+from gateway.contract.inputs import FRAME_FEATURES
 from gateway.embedded.reaper import private_folder
 from gateway.repository.build import build_repository
 from gateway.settings import Profile, Settings

@@ -1,30 +1,30 @@
 """The one path from an image to its analysis. Batches, annotations and streams all take it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from gateway.analysis import sightings
-from gateway.analysis.answer import finished_faces, kept
+from gateway.analysis import findings
 from gateway.analysis.close_ups import read_close_ups
-from gateway.analysis.muster import Muster
+from gateway.analysis.findings import agreed_rotation, finished_faces, kept, usual_rotation
 from gateway.analysis.options import Options
 from gateway.analysis.pairing import link_faces
-from gateway.analysis.room import Room
-from gateway.analysis.rotation import agreed_rotation, turn_back, usual_rotation
-from gateway.analysis.source import Source
+from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble, Frame
-from gateway.backend.keeper import Keeper
-from gateway.contract.controls import ON_SUSPICION, Controls
+from gateway.backend.loader import ModelLoader
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import FACE_FEATURES, GROUPS, Feature
+from gateway.contract.inputs import ON_SUSPICION, Controls
 from gateway.errors import BackendUnavailable
 from gateway.imaging import views
 from gateway.imaging.decoder import Decoder
-from gateway.imaging.picture import Decodable, Picture
+from gateway.imaging.picture import Picture
 from gateway.results import Analysis, ImageInfo, ModelId
+from gateway.scheduling.callers import Job
+from gateway.scheduling.memory import PixelBudget
 from gateway.telemetry import trace
-from gateway.turns import Turn
 
 # In a rollout, the ensemble and its twin may each be replaced under one request.
 _RETRIES = 2
@@ -34,7 +34,7 @@ _RETRIES = 2
 class Prepared:
     """An image that is decoded, and fitted to one version of the ensemble."""
 
-    source: Source
+    image: RequestImage
     info: ImageInfo
     views: list[views.View]  # the whole picture, then any tiles
     ensemble: Ensemble
@@ -42,29 +42,27 @@ class Prepared:
 
 
 class Analyzer:
-    def __init__(self, decoder: Decoder, keeper: Keeper, room: Room) -> None:
-        self._decoder = decoder
-        self.room = room
-        self.keeper = keeper
+    def __init__(self, decoder: Decoder, loader: ModelLoader, budget: PixelBudget) -> None:
+        self._decoder, self._budget = decoder, budget
+        self.loader = loader
 
-    async def analyze(
-        self, image: bytes | Decodable, options: Options, muster: Muster | None = None
-    ) -> Analysis:
+    def open(self, job: Job, image: bytes | Picture) -> RequestImage:
+        return RequestImage(job, image, self._decoder, self._budget)
+
+    async def analyze(self, image: RequestImage, options: Options) -> Analysis:
         async with self.prepared(image, options) as prepared:
-            if muster and len(prepared.views) == 1:  # tiles fill a call by themselves
-                await muster.wait()
             return await self.finish(prepared, options)
 
     @asynccontextmanager
-    async def prepared(self, image: bytes | Decodable, options: Options) -> AsyncIterator[Prepared]:
-        """The image waits, undecoded, until there is room for its frames."""
-        contract = (await self.keeper.ensemble(options.version)).contract
+    async def prepared(self, image: RequestImage, options: Options) -> AsyncIterator[Prepared]:
+        """The image waits, undecoded, until there is memory for its frames."""
+        contract = (await self.loader.ensemble(options.version)).contract
         count = 1 + views.MOST_TILES * _is_tiled(contract, options)
-        async with self.room.for_frames(count, contract.frame_size):
-            yield await self._prepare(Source(self._decoder, self.room, image), options)
+        async with image.frames(count, contract.frame_size):
+            yield await self._prepare(image, options)
 
-    async def _prepare(self, source: Source, options: Options) -> Prepared:
-        return await _fitted(source, await self.keeper.ensemble(options.version), options)
+    async def _prepare(self, image: RequestImage, options: Options) -> Prepared:
+        return await _fitted(image, await self.loader.ensemble(options.version), options)
 
     async def finish(
         self, prepared: Prepared, options: Options, *, expected_bodies: int = ON_SUSPICION
@@ -73,7 +71,7 @@ class Analyzer:
         for _ in range(_RETRIES):  # the ensemble has no state, so another try is safe
             with suppress(BackendUnavailable):
                 return await _ask(prepared, options, expected_bodies)
-            prepared = await self._prepare(prepared.source, options)
+            prepared = await self._prepare(prepared.image, options)
         return await _ask(prepared, options, expected_bodies)
 
 
@@ -81,7 +79,9 @@ def _is_tiled(contract: Contract, options: Options) -> bool:
     return options.detail == "high" and Feature.FACES in options.wanted & contract.features
 
 
-async def _fitted(source: Source, ensemble: Ensemble, options: Options) -> Prepared:
+async def _fitted(
+    image: RequestImage, ensemble: Ensemble, options: Options, degrees: int = 0
+) -> Prepared:
     contract = ensemble.contract
     frame, fit = contract.frame_size, contract.card.resize
     tiled = _is_tiled(contract, options)
@@ -95,9 +95,9 @@ async def _fitted(source: Source, ensemble: Ensemble, options: Options) -> Prepa
         info = ImageInfo(width=picture.width, height=picture.height, format=picture.format)
         tiles = views.tile_views(picture, frame) if tiled else []
         whole = views.whole_view(picture, frame, fit)
-        return Prepared(source, info, [whole, *tiles], ensemble, picture.warnings)
+        return Prepared(image, info, [whole, *tiles], ensemble, picture.warnings)
 
-    return await source.read(scale_for, cut)
+    return await image.read(scale_for, cut, degrees)
 
 
 async def _ask(prepared: Prepared, options: Options, expected_bodies: int) -> Analysis:
@@ -105,14 +105,11 @@ async def _ask(prepared: Prepared, options: Options, expected_bodies: int) -> An
     wanted = options.wanted | ({Feature.FACES} if options.turns_bodies else set())
     analysis = await _look(prepared, options, wanted, expected_bodies)
     if options.is_still and (degrees := usual_rotation(analysis.faces)):
-        prepared.views.clear()  # the turned frames take their room
-        turned = await _fitted(
-            replace(prepared.source, degrees=degrees), prepared.ensemble, options
-        )
+        prepared.views.clear()  # frees their memory for the turned frames
+        turned = await _fitted(prepared.image, prepared.ensemble, options, degrees)
         again = wanted if options.turns_bodies else wanted & FACE_FEATURES
-        upright = await _look(turned, options, again, expected_bodies)
-        if usual_rotation(upright.faces) == 0:
-            turn_back(upright, Turn(degrees, prepared.info.width, prepared.info.height))
+        upright = await _look(replace(turned, info=prepared.info), options, again, expected_bodies)
+        if usual_rotation(upright.faces) == degrees:
             lists = [group.feature.value for group in GROUPS if group.feature in again]
             analysis = analysis.model_copy(update={n: getattr(upright, n) for n in lists})
             analysis.truncated |= upright.truncated
@@ -121,8 +118,7 @@ async def _ask(prepared: Prepared, options: Options, expected_bodies: int) -> An
     analysis.image = prepared.info.model_copy(update={"rotation": agreed_rotation(analysis.faces)})
     if Feature.FACES not in options.wanted:
         analysis.faces = None
-    if options.is_still:  # a released `watch` ends at any warning
-        analysis.warnings += prepared.warnings
+    analysis.warnings += prepared.warnings
     return analysis
 
 
@@ -138,7 +134,7 @@ async def _look(
         expected_bodies = 1
     frames = [_frame(whole, options, wanted, expected_bodies)]
     frames += [_frame(tile, options, wanted & FACE_FEATURES) for tile in tiles]
-    answers = await ensemble.look_at(frames)
+    answers = await ensemble.look_at(prepared.image.job, frames)
     trace.ran(contract.model.name, contract.model.version)
 
     faces = bodies = furniture = None
@@ -147,9 +143,12 @@ async def _look(
     if Feature.FURNITURE in wanted:
         furniture = kept(answers[0].furniture(whole.placement), options)
     if Feature.FACES in wanted:
-        seen = sightings.merged(answers, prepared.views, prepared.info)
-        await read_close_ups(prepared.source, ensemble, seen, wanted)
-        faces = finished_faces(kept([s.face for s in seen], options), bodies or [])
+        merge = partial(findings.merged, answers, prepared.views, prepared.info)
+        seen = await asyncio.to_thread(merge) if tiles else merge()
+        await read_close_ups(prepared.image, ensemble, seen, wanted)
+        faces = finished_faces(
+            kept([s.face for s in seen], options), bodies or [], whole.placement.turn
+        )
     return Analysis(
         request_id=trace.request_id(),
         model=ModelId(name=contract.model.name, version=contract.model.version),
@@ -176,9 +175,8 @@ def _warnings(contract: Contract, options: Options, controls: Controls) -> list[
         asked, own = getattr(controls, name), getattr(contract.card, name)
         if asked is not None and not contract.takes(name) and (own is None or asked < own):
             warnings.append(f"{name} can only tighten this model's own threshold, not lower it.")
-    if options.is_still:  # a released `watch` ends at any warning
-        lacking = [feature for feature in Feature if feature in options.named - contract.features]
-        warnings += [f"This model has no outputs for {name}, so that is null." for name in lacking]
+    lacking = [feature for feature in Feature if feature in options.named - contract.features]
+    warnings += [f"This model has no outputs for {name}, so that is null." for name in lacking]
     if options.turns_bodies and contract.provenance["rotation"] == "unavailable":
         warnings.append(
             "This model cannot tell which way up a face is, so rotate=auto did nothing."

@@ -9,10 +9,10 @@ from PIL import Image
 from gateway.analysis.analyzer import Analyzer
 from gateway.analysis.hiding.search import CoverOptions, find_covers
 from gateway.analysis.options import Options
-from gateway.analysis.source import Source
-from gateway.blur import BlurStyle
+from gateway.analysis.request_image import RequestImage
 from gateway.errors import InvalidOption
 from gateway.imaging.picture import Picture, full_scale
+from gateway.options import BlurStyle
 from gateway.rendering import covers, drawing
 
 
@@ -43,11 +43,11 @@ class Annotation:
 
 
 async def annotate(
-    analyzer: Analyzer, source: Source, options: AnnotateOptions, image_format: str
+    analyzer: Analyzer, source: RequestImage, options: AnnotateOptions, image_format: str
 ) -> Annotation:
-    found = await find_covers(analyzer.keeper, source, options) if options.blur_faces else None
+    found = await find_covers(analyzer.loader, source, options) if options.blur_faces else None
     draws = not options.blur_faces if options.draw is None else options.draw
-    analysis = await analyzer.analyze(source.image, options) if draws else None
+    analysis = await analyzer.analyze(source, options) if draws else None
 
     def paint(picture: Picture) -> Annotation:
         canvas = Image.fromarray(picture.pixels)

@@ -4,10 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from gateway.commas import Commas
-from gateway.contract.controls import FRAME_FEATURES
 from gateway.contract.fields import FACE_FEATURES, Feature
-from gateway.request_options import Numeric, RequestOptions, Version
+from gateway.contract.inputs import FRAME_FEATURES
+from gateway.options import Commas, Numeric, RequestOptions, Version
 
 
 class Options(RequestOptions):

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from gateway.arrays import Array
+from gateway.geometry.arrays import Array
+from gateway.geometry.boxes import pair_up
+from gateway.geometry.rotation import Rotation
 from gateway.results import Body, Face, Furniture
 
 _SURE = 0.5
@@ -15,22 +18,14 @@ def corners(things: Sequence[Face | Body | Furniture]) -> Array:
     return np.array([thing.box.corners for thing in things], np.float64).reshape(-1, 4)
 
 
-def pair_up(candidates: list[tuple[float, int, int]]) -> list[tuple[int, int]]:
-    """From (cost, row, column), rows to columns, one to one, the cheapest pair first."""
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
-    for _, row, column in sorted(candidates):
-        if row not in pairs and column not in taken:
-            pairs[row] = column
-            taken.add(column)
-    return list(pairs.items())
+def link_faces(faces: list[Face], bodies: list[Body], turn: Rotation | None = None) -> None:
+    """Set each face's `body_index`: the body around it whose head should be nearest.
 
-
-def link_faces(faces: list[Face], bodies: list[Body]) -> None:
-    """Set each face's `body_index`: the body around it whose head should be nearest."""
+    `turn` would put the bodies upright.
+    """
     candidates = []
     for body_index, body in enumerate(bodies):
-        (left, top, right, bottom), head = body.box.corners, head_centre(body)
+        (left, top, right, bottom), head = body.box.corners, _head_centre(body, turn)
         for face_index, face in enumerate(faces):
             box = face.box
             if box.x2 < left or box.x1 > right:
@@ -48,13 +43,22 @@ def link_faces(faces: list[Face], bodies: list[Body]) -> None:
         faces[face_index].body_index = body_index
 
 
-def head_centre(body: Body) -> tuple[float, float]:
-    box = body.box
-    if (neck := _middle(body, "shoulder")) is None:
-        return (box.x1 + box.x2) / 2, box.y1 + min(box.height / 8, box.width / 2)
-    if (hips := _middle(body, "hip")) is None:
-        return neck[0], (neck[1] + box.y1) / 2
-    return neck[0] + (neck[0] - hips[0]) * 0.4, neck[1] + (neck[1] - hips[1]) * 0.4
+def _head_centre(body: Body, turn: Rotation | None) -> tuple[float, float]:
+    neck, hips = _middle(body, "shoulder"), _middle(body, "hip")
+    if neck and hips:
+        return neck[0] + (neck[0] - hips[0]) * 0.4, neck[1] + (neck[1] - hips[1]) * 0.4
+    if not turn:
+        return _below_the_top(body.box.corners, neck)
+    box, upright_neck = turn.boxes(np.array(body.box.corners)), neck and turn.points(np.array(neck))
+    x, y = turn.back.points(np.array(_below_the_top(box, upright_neck)))
+    return x, y
+
+
+def _below_the_top(box: Any, neck: Any) -> tuple[float, float]:
+    x1, y1, x2, y2 = box
+    if neck is None:
+        return (x1 + x2) / 2, y1 + min((y2 - y1) / 8, (x2 - x1) / 2)
+    return neck[0], (neck[1] + y1) / 2
 
 
 def _middle(body: Body, joint: str) -> tuple[float, float] | None:

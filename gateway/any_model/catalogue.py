@@ -4,16 +4,14 @@ import asyncio
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from gateway.backend.ensemble import read_contract
 from gateway.errors import BackendError, BackendUnavailable, UnknownModel
-from gateway.request_options import quoted
+from gateway.options import quoted
 from gateway.results import ModelInfo, TensorInfo
 from gateway.settings import Settings
 from gateway.triton.endpoints import Triton
-from gateway.triton.faults import ModelNotLoaded
 from gateway.triton.spec import ModelSpec, TensorSpec
 
 # A name goes into Triton's URL, so it must not be able to reach another of its routes.
@@ -38,16 +36,6 @@ class Catalogue:
         for step in model.steps:
             found += await self.stateful_steps(await self._cached_spec(step, ""))
         return found
-
-    async def is_inner(self, model: ModelSpec) -> bool:
-        """Whether calling it keeps a part of the ensemble busy."""
-        if self._settings.ensemble is None:
-            return False
-        parts = {self._settings.ensemble}
-        with suppress(UnknownModel, ModelNotLoaded):  # other models work without it
-            parts |= {*(await self._cached_spec(self._settings.ensemble, "")).steps}
-        # A net that a step calls is in no config's list of steps, so ours say what they are.
-        return "most_pixels" in model.parameters or bool(parts & {model.name, *model.steps})
 
     async def _cached_spec(self, name: str, version: str) -> ModelSpec:
         """Only models that exist are kept, which bounds the cache."""

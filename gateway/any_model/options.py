@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, TypeAdapter, ValidationError
 
-from gateway.commas import Commas, split_commas
 from gateway.contract.card import CardFile, card_fault
 from gateway.imaging.scaling import Scaling
-from gateway.request_options import Numeric, RequestOptions, Version
+from gateway.options import Commas, Numeric, RequestOptions, Version, split_commas
 
 
 def _british(value: Any) -> Any:

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from gateway.arrays import Array, Tensors
 from gateway.errors import InvalidOption
+from gateway.geometry.arrays import Array, Tensors
 from gateway.rendering import drawing
 from gateway.results import Class, Tensor
 from gateway.triton.client import datatype_of

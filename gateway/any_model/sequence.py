@@ -3,11 +3,10 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from gateway.any_model.gates import Gate
 from gateway.errors import GatewayError, Overloaded
 from gateway.triton.client import Call, Reply, SequenceStep
 from gateway.triton.faults import SequenceExpired
@@ -39,8 +38,10 @@ class Slots:
 
 
 class Sequence:
-    def __init__(self, gate: Gate, *, text_ids: bool) -> None:
-        self._gate, self._text_ids = gate, text_ids
+    def __init__(
+        self, infer: Callable[[list[Call]], Awaitable[list[Reply]]], *, text_ids: bool
+    ) -> None:
+        self._infer, self._text_ids = infer, text_ids
         self._open: Call | None = None  # the last call, while Triton may still hold its sequence
         self._sound = False
         self._begun = False
@@ -64,13 +65,12 @@ class Sequence:
         if call and call.sequence:
             with suppress(GatewayError, TimeoutError):
                 async with asyncio.timeout(_END_TIMEOUT_S):
-                    await self._gate.infer(
-                        replace(call, sequence=replace(call.sequence, start=False, end=True))
-                    )
+                    ending = replace(call.sequence, start=False, end=True)
+                    await self._infer([replace(call, sequence=ending)])
 
     async def _step(self, call: Call, sequence_id: int | str, *, start: bool, end: bool) -> Reply:
         call = replace(call, sequence=SequenceStep(sequence_id, start, end))
         self._open, self._sound = None if end else call, False
-        reply = await self._gate.infer(call)
+        (reply,) = await self._infer([call])
         self._sound = True
         return reply

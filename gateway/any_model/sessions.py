@@ -1,27 +1,27 @@
 """Sends images to a model that the gateway knows nothing about beforehand."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from time import perf_counter
+from functools import partial
 
+from gateway.any_model.calls import DirectCalls
 from gateway.any_model.catalogue import Catalogue
-from gateway.any_model.further_inputs import further_inputs
-from gateway.any_model.gates import Gate, Gates
-from gateway.any_model.image_input import ImageInput
+from gateway.any_model.inputs import ImageInput, further_inputs
 from gateway.any_model.options import InferOptions, ModelCard
 from gateway.any_model.outputs import check_size, joined
 from gateway.any_model.sequence import Sequence, Slots
-from gateway.arrays import Array, Tensors
 from gateway.errors import GatewayError, InvalidOption
+from gateway.geometry.arrays import Array, Tensors
 from gateway.imaging.decoder import Decoder
 from gateway.imaging.picture import Picture
-from gateway.request_options import quoted
+from gateway.options import quoted
 from gateway.results import ModelId
+from gateway.scheduling.batch_scheduler import Scheduler
+from gateway.scheduling.callers import Job
 from gateway.settings import Settings
-from gateway.telemetry import stages, trace
-from gateway.triton.client import MOST_CALL_BYTES, Call
+from gateway.telemetry import trace
+from gateway.triton.client import MOST_CALL_BYTES, Call, Reply
 from gateway.triton.endpoints import Triton
 from gateway.triton.faults import InputRejected
 from gateway.triton.spec import ModelSpec
@@ -51,11 +51,12 @@ class Session:
     model: ModelSpec
     image_input: ImageInput
     decoder: Decoder
-    gate: Gate
+    job: Job
+    send: Callable[[list[Call]], Awaitable[list[Reply]]]
     sequence: Sequence | None
 
     async def infer(self, image: bytes) -> Answer:
-        return await self._call([await self._prepare(image)], last=False)
+        return (await self._call([await self._prepare(image)], last=False))[0]
 
     async def infer_all(self, loaders: list[Loader]) -> Answer:
         """In as few calls as the model's batch size and the images' shapes allow."""
@@ -67,12 +68,13 @@ class Session:
                 error.args = (f"Image {number}: {error}" if len(loaders) > 1 else str(error),)
                 raise
             if batch and not self._can_join(batch, image):
-                answers.append(await self._call(batch, last=False))
+                answers += await self._call(batch, last=False)
                 check_size([answer.outputs for answer in answers])
                 batch = []
             batch.append(image)
-        answers.append(await self._call(batch, last=True))
-        versions = dict.fromkeys(answer.model.version for answer in answers)  # two, in a rollout
+        answers += await self._call(batch, last=True)
+        # There are two while a new version rolls out.
+        versions = dict.fromkeys(answer.model.version for answer in answers)
         return Answer(
             ModelId(name=self.model.name, version=",".join(versions)),
             joined([answer.outputs for answer in answers], batched=self.model.max_batch_size > 0),
@@ -92,68 +94,59 @@ class Session:
             return image(tensor, [*warnings, *picture.warnings], (picture.width, picture.height))
 
         if image_input.layout != "encoded":
-            return await self.decoder.run(file, image_input.scale_for, decoded)
-        await self.decoder.check(file)
+            return await self.decoder.run(self.job, file, image_input.scale_for, decoded)
+        await self.decoder.check(self.job, file)
         return image(
             *image_input.from_file(file), await self._size(file) if card.inputs else (0, 0)
         )
 
     async def _size(self, file: bytes) -> tuple[int, int]:
-        return await self.decoder.run(file, lambda *_: 0, lambda p: (p.width, p.height))
+        return await self.decoder.run(self.job, file, lambda *_: 0, lambda p: (p.width, p.height))
 
     def _can_join(self, batch: list[_Image], image: _Image) -> bool:
         name = self.image_input.tensor.name
         first, tensor = batch[0].inputs[name], image.inputs[name]
         size = max(tensor.nbytes, len(image.file), *(len(other.file) for other in batch))
-        room = min(self.gate.batch_size, MOST_CALL_BYTES // size)
+        room = min(self.model.max_batch_size, MOST_CALL_BYTES // size)
         return not self.sequence and len(batch) < room and tensor.shape == first.shape
 
-    async def _call(self, batch: list[_Image], *, last: bool) -> Answer:
-        options, inputs = self.image_input.options, batch[0].inputs
-        if len(batch) > 1:
-            inputs = await asyncio.to_thread(
-                joined, [image.inputs for image in batch], batched=True
-            )
-        call = Call(
-            self.model.name,
-            inputs,
-            list(dict.fromkeys(options.outputs or self.model.outputs)),
-            version=str(options.version or ""),
-            request_id=trace.request_id(),
-            top_k=options.top_k or 0,
-        )
-        started, restarted = perf_counter(), False
+    async def _call(self, batch: list[_Image], *, last: bool) -> list[Answer]:
+        name, options, restarted = self.model.name, self.image_input.options, False
+        outputs = list(dict.fromkeys(options.outputs or self.model.outputs))
+        version, top_k = str(options.version or ""), options.top_k or 0
+        calls = [Call(name, i.inputs, outputs, version, self.job.request_id, top_k) for i in batch]
         try:
             if self.sequence:
-                reply, restarted = await self.sequence.send(call, last=last)
-            else:
-                reply = await self.gate.infer(call)
+                reply, restarted = await self.sequence.send(calls[0], last=last)
+            replies = [reply] if self.sequence else await self.send(calls)
         except InputRejected:
             for image in batch if self.image_input.layout == "encoded" else ():
-                await self._size(image.file)  # if the file is at fault, this names how
+                await self._size(image.file)  # raises the file's own fault, if it has one
             raise
-        stages.record("infer", started, perf_counter())
-        trace.ran(self.model.name, reply.version)
-        model = ModelId(name=self.model.name, version=reply.version)
-        return Answer(model, reply.outputs, [w for i in batch for w in i.warnings], restarted)
+        trace.ran(name, replies[-1].version)
+        return [
+            Answer(ModelId(name=name, version=r.version), r.outputs, image.warnings, restarted)
+            for r, image in zip(replies, batch, strict=True)
+        ]
 
 
 class AnyModel:
     def __init__(
         self,
         triton: Triton,
+        scheduler: Scheduler,
         catalogue: Catalogue,
         decoder: Decoder,
         cards: Mapping[str, ModelCard],
         settings: Settings,
     ) -> None:
-        self._triton, self._catalogue, self._decoder = triton, catalogue, decoder
+        self._catalogue, self._decoder = catalogue, decoder
         self._cards = cards
         self._slots = Slots(settings.workers)
-        self._gates = Gates(settings)
+        self._calls = DirectCalls(triton, scheduler, settings)
 
     @asynccontextmanager
-    async def session(self, name: str, given: InferOptions) -> AsyncIterator[Session]:
+    async def session(self, job: Job, name: str, given: InferOptions) -> AsyncIterator[Session]:
         """The request's options win over the model card's."""
         options = self._cards.get(name, ModelCard()).model_copy(
             update=given.model_dump(exclude_unset=True)
@@ -163,13 +156,12 @@ class AnyModel:
         _check_outputs(model, options)
         further_inputs(model, options, 1, 1)  # a stream should be refused at its start
         stateful = await self._catalogue.stateful_steps(model)
-        inner = await self._catalogue.is_inner(model)
-        gate = self._gates.to(await self._triton.client(), model, inner=inner)
+        send = partial(self._calls.infer, job, model)
         text_ids = any(step.text_sequence_ids for step in stateful)
-        sequence = Sequence(gate, text_ids=text_ids) if stateful else None
+        sequence = Sequence(send, text_ids=text_ids) if stateful else None
         with self._slots.hold(stateful):
             try:
-                yield Session(model, image_input, self._decoder, gate, sequence)
+                yield Session(model, image_input, self._decoder, job, send, sequence)
             finally:
                 if sequence:
                     await sequence.end()

@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import Path
 
 from gateway import errors
-from gateway.api.problems import MEDIA_TYPE
+from gateway.api.responses import MEDIA_TYPE
 from gateway.contract.fields import PROBLEMS
 from gateway.imaging.signatures import IMAGE_KINDS
 from gateway.imaging.video import VIDEO_KINDS
-from gateway.request_options import RequestOptions
+from gateway.options import RequestOptions
 from gateway.results import Problem
 
 Schema = dict[str, Any]
@@ -22,7 +22,7 @@ _FILE = {
     "type": "string",
     "format": "binary",
     "contentMediaType": "application/octet-stream",
-    "anyOf": [{}],  # which changes nothing, but that openapi-typescript's type then takes a Blob
+    "anyOf": [{}],  # only so that openapi-typescript's type accepts a Blob
 }
 _BASE64 = {
     "type": "string",

@@ -1,15 +1,65 @@
-"""Results as responses."""
+"""Results as responses, and errors as `application/problem+json`."""
 
 import asyncio
 from contextlib import suppress
+from http import HTTPStatus
 
-from fastapi import Request, Response
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
+from gateway.api.keys import identified
 from gateway.api.services import Services
-from gateway.results import Result
+from gateway.errors import ClientLeft, GatewayError, Unauthorized
+from gateway.results import Problem, Result
+from gateway.telemetry import metrics, trace
+
+MEDIA_TYPE = "application/problem+json"
 
 _STEP_BYTES = 1 << 18
+
+
+def problem(status: int, code: str, detail: str, reason: str | None = None) -> Problem:
+    metrics.REFUSALS.labels(code).inc()
+    title = HTTPStatus(status).phrase
+    return Problem(
+        status=status,
+        title=title,
+        detail=detail,
+        code=code,
+        request_id=trace.request_id(),
+        reason=reason,
+    )
+
+
+def problem_of(error: GatewayError) -> Problem:
+    return problem(error.status, error.code, str(error), error.reason)
+
+
+def respond(body: Problem, headers: dict[str, str] | None = None) -> Response:
+    return Response(body.model_dump_json(), body.status, headers, MEDIA_TYPE)
+
+
+def refusal(error: GatewayError) -> Response:
+    headers = {"Retry-After": str(error.retry_after_s)} if error.retry_after_s else {}
+    if isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    return respond(problem_of(error), headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(GatewayError)
+    async def refuse(_: HTTPConnection, error: GatewayError) -> Response:
+        return (
+            Response(status_code=error.status) if isinstance(error, ClientLeft) else refusal(error)
+        )
+
+    @app.exception_handler(HTTPException)
+    async def no_route(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        detail = f"There is no {request.method} at this address; /docs lists the routes."
+        return respond(problem(error.status_code, code, detail), dict(error.headers or {}))
 
 
 class BoundedResponse(Response):
@@ -25,7 +75,7 @@ class BoundedResponse(Response):
         settings = services.settings
         patience_s = settings.upload_idle_s + _STEP_BYTES / settings.upload_min_bytes_per_s
         with services.memory.lease() as claim, suppress(TimeoutError):
-            claim(len(self.body))
+            claim(identified(scope), len(self.body))
             head = {"status": self.status_code, "headers": self.raw_headers}
             await send({"type": "http.response.start", **head})
             for at in range(0, len(self.body), _STEP_BYTES):

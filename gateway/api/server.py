@@ -14,9 +14,10 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from gateway.api.admission.rate_limit import RateLimit
 from gateway.api.app import create_app
-from gateway.api.protocol import Http
+from gateway.api.connections import Http
+from gateway.api.rate_limit import RateLimit
+from gateway.api.reading.urls import UrlFetcher
 from gateway.errors import SetupError
 from gateway.settings import Settings
 from gateway.telemetry.logs import configure_logging
@@ -27,6 +28,7 @@ _SHORTEST_KEY = 16
 def bind(settings: Settings) -> socket.socket:
     """Take the port first, so that a bad setting shows before the models are built."""
     RateLimit(settings)
+    UrlFetcher(settings)
     try:
         family, kind, _, _, address = socket.getaddrinfo(
             settings.host, settings.port, type=socket.SOCK_STREAM
@@ -83,7 +85,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=75,  # longer than a proxy's, which would else meet a closing connection
+        timeout_keep_alive=75,  # longer than a proxy's, so it never reuses a closing one
         timeout_graceful_shutdown=int(settings.deadline_s) + 3,  # `Stopping` acts first
         timeout_worker_healthcheck=30,
         ws_max_size=min(settings.max_image_bytes, 16 << 20),
@@ -108,5 +110,5 @@ def worker_app() -> FastAPI:
     app = create_app(settings)
     # The event loop waits this long for a busy thread after each system call; 5 ms by default.
     sys.setswitchinterval(0.001)
-    gc.freeze()  # what exists by now lives for ever, so collections need not walk it
+    gc.freeze()  # start-up objects are never freed, so garbage collection skips them
     return app

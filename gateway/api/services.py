@@ -1,6 +1,8 @@
 """Everything that outlives a request. The app's lifespan owns it."""
 
 import asyncio
+import ctypes
+import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -10,27 +12,66 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from gateway.analysis.analyzer import Analyzer
-from gateway.analysis.room import Room
 from gateway.any_model.catalogue import Catalogue
 from gateway.any_model.options import model_cards
 from gateway.any_model.sessions import AnyModel
-from gateway.api import freed_memory
-from gateway.api.admission.capacity import ByteBudget, RequestSlots, StreamSlots
-from gateway.api.admission.keys import Keys
-from gateway.api.admission.pushback import Pushback
-from gateway.api.admission.rate_limit import RateLimit
+from gateway.api.keys import Keys
+from gateway.api.rate_limit import RateLimit
 from gateway.api.reading.urls import UrlFetcher
-from gateway.api.stopping import Stopping
-from gateway.backend.keeper import Keeper
-from gateway.caller import Caller
+from gateway.backend.loader import ModelLoader
 from gateway.contract.card import CardFile
-from gateway.cores import usable_cores
-from gateway.errors import Forbidden
-from gateway.fairness import FairSemaphore
+from gateway.errors import BackendUnavailable, Forbidden
 from gateway.imaging.decoder import Decoder
 from gateway.imaging.image_file import PixelLimits
+from gateway.scheduling.admission import ByteBudget, RequestSlots, RetryThrottle, StreamSlots
+from gateway.scheduling.batch_scheduler import Scheduler
+from gateway.scheduling.callers import Caller
+from gateway.scheduling.fair_queue import FairSemaphore
+from gateway.scheduling.memory import PixelBudget
 from gateway.settings import Settings
+from gateway.system.cores import usable_cores
 from gateway.triton.endpoints import Triton
+
+_TRIM_EVERY_S = 5
+
+
+class Stopping:
+    """At shutdown, tells long work to hand over what it has before the server cuts it off."""
+
+    def __init__(self, grace_s: float) -> None:
+        self._grace_s = grace_s
+        self._ends_at: float | None = None
+        self._scopes: set[asyncio.Timeout] = set()
+
+    def begin(self) -> None:
+        if self._ends_at is None:
+            self._ends_at = asyncio.get_running_loop().time() + self._grace_s
+            for scope in self._scopes:
+                scope.reschedule(self._ends_at)
+
+    @asynccontextmanager
+    async def grace(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout_at(self._ends_at) as scope:
+                self._scopes.add(scope)
+                try:
+                    yield
+                finally:
+                    self._scopes.discard(scope)
+        except TimeoutError:
+            raise stopped() from None
+
+
+def stopped() -> BackendUnavailable:
+    return BackendUnavailable("The gateway is stopping; send it again.")
+
+
+async def malloc_trim_forever() -> None:
+    """Hands freed memory back, which glibc would keep. Other allocators need no such call."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if os.name == "posix" else None
+    while trim:
+        await asyncio.sleep(_TRIM_EVERY_S)
+        await asyncio.to_thread(trim, 0)
 
 
 @dataclass(frozen=True)
@@ -38,18 +79,17 @@ class Services:
     settings: Settings
     keys: Keys
     rate_limit: RateLimit
-    pushback: Pushback
+    throttle: RetryThrottle
     work: RequestSlots
     streams: StreamSlots
     memory: ByteBudget
     disk: ByteBudget
-    reading: FairSemaphore  # long uploads, in one pass of the event loop
+    reading: FairSemaphore  # large uploads that are read in one pass of the event loop
     video_decoding: FairSemaphore
     stopping: Stopping
     triton: Triton
     urls: UrlFetcher
-    decoder: Decoder
-    keeper: Keeper
+    loader: ModelLoader
     analyzer: Analyzer
     catalogue: Catalogue
     any_model: AnyModel
@@ -66,17 +106,18 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         decoder = Decoder(limits, int(settings.decode_megapixels * 1e6), threads)
         stack.callback(decoder.close)
         triton, urls = Triton(settings), UrlFetcher(settings)
-        keeper = Keeper(triton, settings, card_file.ensemble)
+        scheduler = Scheduler(settings)
+        loader = ModelLoader(triton, scheduler, settings, card_file.ensemble)
         catalogue = Catalogue(triton, settings, card_file.ensemble)
-        for resource in (triton, urls, keeper):
+        for resource in (triton, urls, loader):
             stack.push_async_callback(resource.close)
-        for chore in (keeper.watch(), freed_memory.keep_returning()):
+        for chore in (loader.watch(), malloc_trim_forever()):
             stack.callback(asyncio.create_task(chore).cancel)
         yield Services(
             settings=settings,
             keys=Keys(settings.keys),
             rate_limit=RateLimit(settings),
-            pushback=Pushback(),
+            throttle=RetryThrottle(),
             work=RequestSlots(settings),
             memory=ByteBudget(settings.max_buffered_bytes),
             streams=StreamSlots(settings),
@@ -86,11 +127,12 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             stopping=Stopping(settings.deadline_s),
             triton=triton,
             urls=urls,
-            decoder=decoder,
-            keeper=keeper,
-            analyzer=Analyzer(decoder, keeper, Room(settings.max_frame_bytes)),
+            loader=loader,
+            analyzer=Analyzer(decoder, loader, PixelBudget(settings)),
             catalogue=catalogue,
-            any_model=AnyModel(triton, catalogue, decoder, model_cards(card_file), settings),
+            any_model=AnyModel(
+                triton, scheduler, catalogue, decoder, model_cards(card_file), settings
+            ),
         )
 
 

@@ -11,17 +11,17 @@ from typing import TypeVar
 
 from fastapi import WebSocket, WebSocketDisconnect
 
-from gateway.api.admission.tokens import until_expiry
-from gateway.api.problems import problem_of
-from gateway.api.reading.form import Bounds, Form
+from gateway.api.keys import until_expiry
+from gateway.api.reading.upload import Bounds, Upload
+from gateway.api.responses import problem_of
 from gateway.api.services import Services, services_of
 from gateway.errors import ClientLeft, GatewayError, InvalidOption, UploadTimeout
-from gateway.request_options import RequestOptions
+from gateway.options import RequestOptions
 from gateway.results import Result, StreamError
+from gateway.scheduling.callers import Job, JobKind
 from gateway.telemetry import trace
 
 Options = TypeVar("Options", bound=RequestOptions)
-
 _SUBPROTOCOL = "vision-gateway"
 _POLICY_VIOLATION, _TRY_AGAIN_LATER = 1008, 1013
 
@@ -50,8 +50,11 @@ class Socket:
             async with until_expiry(self.caller):
                 yield
 
+    def job(self, kind: JobKind) -> Job:
+        return Job(self.caller, kind, trace.request_id())
+
     def options(self, kind: type[Options]) -> Options:
-        form = Form(Bounds(0, 0, 0))
+        form = Upload(Bounds(0, 0, 0))
         for name, value in self._websocket.query_params.multi_items():
             form.add_option(name, value)
         return kind.parse(form.options)
@@ -124,3 +127,25 @@ async def open_socket(websocket: WebSocket) -> AsyncIterator[Socket]:
             await websocket.close(
                 _TRY_AGAIN_LATER if error.retry_after_s else _POLICY_VIOLATION, error.code
             )
+
+
+class LatestFrame:
+    """Holds one frame. A newer one takes its place, so a slow analysis never builds up lag."""
+
+    def __init__(self) -> None:
+        self._waiting: asyncio.Queue[Arrival] = asyncio.Queue(1)
+        self._dropped = 0
+
+    async def fill_from(self, socket: Socket) -> None:
+        while True:
+            arrival = await socket.next_frame()
+            if self._waiting.full():
+                self._waiting.get_nowait()
+                self._dropped += 1
+            self._waiting.put_nowait(arrival)
+
+    async def take(self) -> tuple[Arrival, int]:
+        """The newest frame, and how many it displaced."""
+        arrival = await self._waiting.get()
+        dropped, self._dropped = self._dropped, 0
+        return arrival, dropped

@@ -8,19 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from gateway.arrays import Tensors
 from gateway.backend.loaded_model import LoadedModel, Row
 from gateway.contract.card import Card
-from gateway.contract.controls import Controls
-from gateway.contract.crops import CROPS, FaceCrop
 from gateway.contract.decoding import FrameAnswer
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
-from gateway.contract.frames import write_frame
+from gateway.contract.inputs import CROPS, Controls, FaceCrop, write_frame
 from gateway.errors import BackendError, SetupError, UnknownModel
+from gateway.geometry.arrays import Tensors
 from gateway.imaging.picture import Picture
 from gateway.imaging.views import View, whole_view
 from gateway.results import Box
+from gateway.scheduling.batch_scheduler import Scheduler
+from gateway.scheduling.callers import Job
 from gateway.settings import Settings
 from gateway.triton.client import TritonClient
 from gateway.triton.faults import ModelNotLoaded
@@ -60,7 +60,9 @@ async def _face_model(client: TritonClient, name: str, version: str) -> ModelSpe
     except UnknownModel:
         return None
     except ModelNotLoaded:
-        if (await client.index()).get(name, "unloaded") == "unloaded":  # it was taken out
+        if (await client.index()).get(
+            name, "unloaded"
+        ) == "unloaded":  # it was removed from the repository
             return None
         raise
 
@@ -73,18 +75,26 @@ class Ensemble:
 
     @classmethod
     async def open(
-        cls, contract: Contract, clients: list[TritonClient], settings: Settings
+        cls,
+        contract: Contract,
+        clients: list[TritonClient],
+        scheduler: Scheduler,
+        settings: Settings,
     ) -> Self:
         contract.check()
         cheapest = frozenset([next(f for f in Feature if f in contract.outputs)])
         blank = whole_view(_BLANK, contract.frame_size, "stretch")
         trial = _frame_row(contract, blank, Controls(cheapest))
-        entry = await LoadedModel.open(contract.entry, contract.frame, trial, clients, settings)
+        entry = await LoadedModel.open(
+            contract.entry, contract.frame, trial, clients, scheduler, settings
+        )
         if (spec := contract.face_model) is None:
             return cls(contract, entry, None)
         trial = _crop_row(contract, contract.crop(_BLANK, Box.of(0, 0, 9, 9)), set(Feature))
         try:
-            faces = await LoadedModel.open(spec, spec.inputs[CROPS], trial, clients, settings)
+            faces = await LoadedModel.open(
+                spec, spec.inputs[CROPS], trial, clients, scheduler, settings
+            )
         except BaseException:
             await entry.close()
             raise
@@ -94,16 +104,16 @@ class Ensemble:
     def models(self) -> list[LoadedModel]:
         return [self.entry, self.face_model] if self.face_model else [self.entry]
 
-    async def look_at(self, frames: Sequence[Frame]) -> list[FrameAnswer]:
+    async def look_at(self, job: Job, frames: Sequence[Frame]) -> list[FrameAnswer]:
         rows = [_frame_row(self.contract, *frame) for frame in frames]
         # With nothing that the model can give asked for, there is nothing to run.
-        answers = await self.entry.infer(rows) if rows[0].outputs else [{} for _ in rows]
+        answers = await self.entry.infer(job, rows) if rows[0].outputs else [{} for _ in rows]
         return [self.contract.answer(tensors) for tensors in answers]
 
-    async def read_faces(self, faces: Sequence[CloseUp]) -> list[Tensors]:
+    async def read_faces(self, job: Job, faces: Sequence[CloseUp]) -> list[Tensors]:
         assert self.face_model is not None
         rows = [_crop_row(self.contract, *face) for face in faces]
-        return await self.face_model.infer(rows)
+        return await self.face_model.infer(job, rows)
 
     async def close(self) -> None:
         for model in self.models:

@@ -1,18 +1,16 @@
-"""One version of one model in Triton: its health, and the batcher and transport that lead to it."""
+"""One version of one model in Triton: its health, and the transport that leads to it."""
 
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from gateway.arrays import Array, Tensors
-from gateway.backend.batcher import Batcher
-from gateway.backend.health import Health
-from gateway.backend.pacing import Pacing
 from gateway.errors import (
     BackendError,
     BackendTimeout,
@@ -21,13 +19,67 @@ from gateway.errors import (
     Overloaded,
     UnknownModel,
 )
+from gateway.geometry.arrays import Array, Tensors
+from gateway.scheduling.batch_scheduler import Model, Scheduler
+from gateway.scheduling.callers import OWN_JOB, Job
 from gateway.settings import Settings
-from gateway.telemetry import stages, trace
+from gateway.telemetry import trace
 from gateway.triton.client import MOST_CALL_BYTES, Call, TritonClient, dtype_of
 from gateway.triton.spec import ModelSpec, TensorSpec
-from gateway.triton.transports import InBand, NoRoom, SharedMemory, Transport
+from gateway.triton.transports import InBand, NoSharedMemory, SharedMemory, Transport
 
 logger = logging.getLogger(__name__)
+
+
+class Health:
+    """What a model's calls say of it. Triton reports ready even with a model dead or hung."""
+
+    def __init__(self, stall_s: float) -> None:
+        self._stall_s = stall_s
+        self.lost = False  # the model must be opened anew
+        self.doubted = False  # it failed on an image, and only a probe can tell which is at fault
+        self._fault: GatewayError | None = None
+        self._calls = 0
+        self._quiet_since = time.monotonic()  # the last answer, or the call that ended a rest
+
+    @property
+    def fault(self) -> GatewayError | None:
+        if self._calls and self._quiet_s > self._stall_s:
+            return BackendTimeout(f"Triton has answered nothing for {self._stall_s:g} s.")
+        return self._fault
+
+    @property
+    def idle_s(self) -> float:
+        return 0 if self._calls else self._quiet_s
+
+    @property
+    def _quiet_s(self) -> float:
+        return time.monotonic() - self._quiet_since
+
+    def proved(self) -> None:
+        self._fault, self.doubted = None, False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Around each call."""
+        if not self._calls:
+            self._quiet_since = time.monotonic()
+        self._calls += 1
+        try:
+            yield
+        except UnknownModel:
+            self.lost = True
+            raise
+        except (BackendUnavailable, BackendTimeout) as error:
+            self._fault, self.lost = error.detached(), True
+            raise
+        except BackendError:
+            self.doubted, self._quiet_since = True, time.monotonic()
+            raise
+        else:
+            self._quiet_since = time.monotonic()
+        finally:
+            self._calls -= 1
 
 
 class ModelReplaced(BackendUnavailable):
@@ -47,11 +99,17 @@ class Row:
 
 class LoadedModel:
     def __init__(
-        self, spec: ModelSpec, image: TensorSpec, transport: Transport, settings: Settings
+        self,
+        spec: ModelSpec,
+        image: TensorSpec,
+        transport: Transport,
+        scheduler: Scheduler,
+        settings: Settings,
     ) -> None:
         self._spec, self._image, self._settings = spec, image, settings
         self.transport = transport
-        self.batcher = Batcher(self._call, _kind, _batch_size(spec, image), Pacing(settings))
+        self._scheduler = scheduler
+        self._model = Model(self._call, _kind, _batch_size(spec, image))
         self.health = Health(min(settings.triton_stall_s, settings.deadline_s))
 
     @classmethod
@@ -61,6 +119,7 @@ class LoadedModel:
         image: TensorSpec,
         trial: Row,
         clients: list[TritonClient],
+        scheduler: Scheduler,
         settings: Settings,
     ) -> Self:
         """On the fastest allowed transport that carries the trial."""
@@ -73,44 +132,39 @@ class LoadedModel:
             try:
                 if shared:
                     transport = await SharedMemory.open(client, shape, dtype, settings.triton_calls)
-                model = cls(spec, image, transport, settings)
-                await model.infer([trial])
+                model = cls(spec, image, transport, scheduler, settings)
+                await model.infer(OWN_JOB, [trial])
             except GatewayError as error:
                 await transport.close()
                 if isinstance(error, Overloaded | BackendTimeout | ModelReplaced):
                     raise  # not the transport's fault, so no reason to settle for a slower one
-                level = logging.WARNING if isinstance(error, NoRoom) else logging.DEBUG
+                level = logging.WARNING if isinstance(error, NoSharedMemory) else logging.DEBUG
                 name = "shm" if shared else client.protocol
                 logger.log(level, "Transport %s is not used: %s", name, error)
                 failure = error
             else:
                 return model
-        if settings.transport == "shm" and not isinstance(failure, NoRoom | BackendUnavailable):
+        if settings.transport == "shm" and not isinstance(
+            failure, NoSharedMemory | BackendUnavailable
+        ):
             raise BackendError(
                 "Shared memory does not work: Triton must see the gateway's /dev/shm, and from "
                 "26.04 it needs --allow-client-shm=true. Or use --transport auto."
             ) from failure
         raise failure
 
-    async def infer(self, rows: Sequence[Row]) -> list[Tensors]:
-        tickets = self.batcher.submit(rows)
+    async def infer(self, job: Job, rows: Sequence[Row]) -> list[Tensors]:
         try:
-            answers = [await ticket.answer for ticket in tickets]
+            return await self._scheduler.infer(job, self._model, rows)
         except UnknownModel:
             raise ModelReplaced("Triton no longer has the model; try again shortly.") from None
-        finally:
-            for ticket in tickets:
-                ticket.withdraw()
-        stages.record("queue", tickets[0].queued_at, tickets[0].sent_at)
-        stages.record("infer", tickets[0].sent_at, tickets[-1].answered_at)
-        return answers
 
     async def close(self) -> None:
-        await self.batcher.drain()
+        await self._scheduler.drain(self._model)
         await self.transport.close()
 
     async def _call(self, batch: list[Row]) -> list[Tensors]:
-        with self.health.watching():  # here, since a call can outlast all who waited for it
+        with self.health.watching():  # checked here, since its requests may all have timed out
             return await self._ask_triton(batch)
 
     async def _ask_triton(self, batch: list[Row]) -> list[Tensors]:

@@ -1,15 +1,18 @@
-"""What to watch and where events go, from `watch`'s file or its flags."""
+"""What to watch and where events go, from `watch`'s file or its flags.
+
+An address may hold a password, so no message here repeats any part of one.
+"""
 
 import base64
 import json
 import re
 import ssl
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import quote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -23,18 +26,19 @@ from pydantic import (
     field_validator,
 )
 
-from gateway.cameras.addresses import checked_address, expanded_address
-from gateway.cameras.live import is_device
-from gateway.cameras.tls import uses_tls
+from gateway.cameras.sources.live import is_device
+from gateway.cameras.sources.tls import uses_tls
 from gateway.errors import GatewayError, SetupError
-from gateway.imaging.shown import parse_aspect_ratio
 from gateway.imaging.signatures import HEAD_BYTES
 from gateway.imaging.video import check_video
-from gateway.paths import expanded, typed_path
-from gateway.request_options import Numeric
+from gateway.imaging.video_frame import parse_aspect_ratio
+from gateway.options import Numeric
 from gateway.results import ImageInfo
+from gateway.system.files import expanded, read_toml, typed_path
 from gateway.tracking.options import Polygon, StreamOptions
 from gateway.tracking.zones import Zone, zones_of
+
+_PARTS = re.compile(r"(\w[\w+.-]*://)([^/]*)(@.*)", re.DOTALL)  # around the user and password
 
 _HOURS = re.compile(r"\s*(\d\d?):([0-5]\d)\s*[-\u2013]\s*(\d\d?):([0-5]\d)\s*")
 _PLAIN_WORDS = {
@@ -46,6 +50,33 @@ _PLAIN_WORDS = {
     "model_type": "it should be a table of keys",
     "dict_type": "it should be a table of keys",
 }
+
+
+def expanded_address(text: str) -> str:
+    """A password from the environment is taken literally, whatever characters it has."""
+    if not (parts := _PARTS.fullmatch(text)):
+        return expanded(text)
+    return parts[1] + expanded(parts[2], lambda value: quote(value, ":")) + expanded(parts[3])
+
+
+def checked_address(text: str, *schemes: str) -> str:
+    """With its password escaped: a bare `#` or `?` would make the user's name the host."""
+    if re.search(r"[\x00-\x1f\x7f]", text := text.strip()):
+        raise ValueError("it holds a control character; write it between single quotes")
+    if parts := _PARTS.fullmatch(text):
+        text = parts[1] + quote(parts[2], ":%!$&'()*,;=") + parts[3]
+    try:
+        address = urlsplit(text)
+        _ = address.port
+    except ValueError:
+        raise ValueError("its host or port is wrong; in a password, write / as %2F") from None
+    if schemes and not (address.scheme in schemes and address.hostname):
+        raise ValueError(f"it must be an address that starts with {':// or '.join(schemes)}://")
+    return address.scheme + text[len(address.scheme) :]  # FFmpeg knows only lower case
+
+
+def without_login(text: str) -> str:
+    return parts[1] + parts[3][1:] if (parts := _PARTS.fullmatch(text)) else text
 
 
 @dataclass(frozen=True)
@@ -233,20 +264,8 @@ class Config(_Table):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            data = path.read_bytes()
-            keys = tomllib.loads(data.decode(json.detect_encoding(data)))  # by its byte order mark
-        except OSError as error:
-            raise SetupError(f"Cannot read {path} ({error.strerror}).") from None
-        except UnicodeError:
-            raise SetupError(f"Cannot read {path}; save it as UTF-8.") from None
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            hint = (
-                " Write a \\ between single quotes." if re.search("hex|Unesc", str(error)) else ""
-            )
-            raise SetupError(f"{path} is not TOML: {error}.{hint}") from None
         defaults = {"state": f"{path.stem}.sqlite", "snapshots": {}}
-        return cls.of(defaults | keys, path.parent, lambda key: f"{path}: {key}")
+        return cls.of(defaults | read_toml(path), path.parent, lambda key: f"{path}: {key}")
 
     @classmethod
     def of(cls, keys: dict[str, Any], folder: Path, spell: Callable[[str], str]) -> Self:

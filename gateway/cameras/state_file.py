@@ -10,10 +10,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gateway.cameras.alarms import Alarm
+from gateway.cameras.alarms.open_alarms import Alarm
 from gateway.cameras.events import Event
 from gateway.errors import SetupError
-from gateway.paths import new_private_file
+from gateway.system.files import new_private_file
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ EventKey = tuple[int, str]  # its number, and its receiver
 
 class CameraRecord(BaseModel):
     alarms: list[Alarm] = []
-    faults: list[Part] = []  # stored too, so that each gets its cure after a restart
+    faults: list[Part] = []  # stored, so that the event that ends each is sent after a restart
 
 
 class StateFile:
@@ -105,7 +105,7 @@ class StateFile:
                 raise
             is_whole = False
         if path:
-            with suppress(OSError):  # a memory card has no modes
+            with suppress(OSError):  # FAT file systems have no permissions
                 path.chmod(0o600)
         return is_whole
 
@@ -159,6 +159,6 @@ class StateFile:
 
 
 def _may_be_ours(head: bytes) -> bool:
-    """Or what a power cut leaves of one. Any other file was named by mistake, and is left alone."""
+    """Whether it is a state file, even a damaged one. Any other file is left alone."""
     is_cut_off = len(head) < _HEAD_BYTES and head.startswith(b"SQLite format 3\0"[: len(head)])
     return head.endswith(_APPLICATION_ID.to_bytes(4)) or is_cut_off or not any(head)

@@ -10,16 +10,15 @@ import av
 import simplejpeg
 from av.video.reformatter import VideoReformatter
 
-from gateway.arrays import Array
+from gateway.cameras.alarms.room import Room
 from gateway.cameras.config import CameraConfig
-from gateway.cameras.freeze import FreezeDetector
-from gateway.cameras.motion_gate import MotionGate
-from gateway.cameras.room import Room
-from gateway.cameras.source import Shot, Source
-from gateway.cameras.uplink import Unavailable, Unworkable, Uplink
+from gateway.cameras.gateway_stream import GatewayStream, Unavailable, Unworkable
+from gateway.cameras.sources.motion import FreezeDetector, MotionGate
+from gateway.cameras.sources.reader import CameraFrame, FrameReader
 from gateway.errors import InvalidOption
+from gateway.geometry.arrays import Array
 from gateway.imaging.picture import Picture
-from gateway.imaging.shown import as_shown
+from gateway.imaging.video_frame import as_shown
 from gateway.rendering.recording import Recording
 from gateway.results import FrameAnalysis
 
@@ -30,8 +29,15 @@ _STUCK_AFTER_S = 10
 
 
 class Watcher:
-    def __init__(self, config: CameraConfig, source: Source, uplink: Uplink, room: Room) -> None:
-        self._config, self._source, self._uplink, self.room = config, source, uplink, room
+    def __init__(
+        self, config: CameraConfig, source: FrameReader, gateway_stream: GatewayStream, room: Room
+    ) -> None:
+        self._config, self._source, self._gateway_stream, self.room = (
+            config,
+            source,
+            gateway_stream,
+            room,
+        )
         self._recording = Recording(config.save, config.fps) if config.save else None
         if self._recording and self._recording.path != config.save:
             logger.warning("%s exists, so this is saved as %s.", config.save, self._recording.path)
@@ -81,7 +87,7 @@ class Watcher:
             try:
                 if shot:
                     self._look_at(shot)
-                self._uplink.keep_open(source.clock())
+                self._gateway_stream.keep_open(source.clock())
             except (Unworkable, InvalidOption) as fault:
                 self.setup_fault = str(fault)
                 self._not_analyzed(str(fault))
@@ -93,9 +99,9 @@ class Watcher:
             self._stepped_at = time.monotonic()
         self._check_source()
         self._stop_recording()
-        self._uplink.close()
+        self._gateway_stream.close()
 
-    def _look_at(self, shot: Shot) -> None:
+    def _look_at(self, shot: CameraFrame) -> None:
         self._has_frames = True
         grey = self._small_grey(shot.frame)
         admitted = self._gate.admits(grey, shot.time_s) or self.room.has_fault("analysis")
@@ -117,7 +123,7 @@ class Watcher:
     def _analyze(self, picture: Picture, time_s: float) -> None:
         jpeg = simplejpeg.encode_jpeg(picture.pixels, quality=90, colorsubsampling="420")
         try:
-            self._latest, is_first = self._uplink.analyze(jpeg, time_s)
+            self._latest, is_first = self._gateway_stream.analyze(jpeg, time_s)
         except Unworkable:
             raise
         except Unavailable as reason:

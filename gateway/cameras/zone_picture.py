@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from gateway.cameras.config import CameraConfig
-from gateway.cameras.source import Source
+from gateway.cameras.sources.reader import FrameReader
 from gateway.errors import InvalidOption, SetupError
-from gateway.imaging.shown import as_shown
+from gateway.imaging.video_frame import as_shown
 from gateway.results import ImageInfo
 from gateway.tracking.zones import Zone
 
@@ -18,7 +18,7 @@ _COLOURS = {"rest": (50, 215, 75), "ignore": (255, 107, 96)}
 
 
 def zone_picture(config: CameraConfig) -> Image.Image:
-    with closing(Source(config.source, config.fps, config.ca_file)) as source:
+    with closing(FrameReader(config.source, config.fps, config.ca_file)) as source:
         source.start()
         deadline = time.monotonic() + _WAIT_S
         while not (shot := source.take(0.5)):
@@ -43,7 +43,8 @@ def _draw(image: Image.Image, zones: list[Zone]) -> None:
 
     for share in np.arange(1, 10) / 10:
         x, y = share * width, share * height
-        for shift, shade in enumerate([(255, 255, 255, 170), (0, 0, 0, 110)]):  # on any ground
+        # Outlined, to show on any background.
+        for shift, shade in enumerate([(255, 255, 255, 170), (0, 0, 0, 110)]):
             pen.line([(x + shift, 0), (x + shift, height)], shade)
             pen.line([(0, y + shift), (width, y + shift)], shade)
         write(f"{share:g}", x, 4, "ma")

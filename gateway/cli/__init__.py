@@ -7,7 +7,7 @@ import typer
 
 from gateway.cli import analyze, annotate, doctor, models, serve, triton, watch
 from gateway.errors import SetupError
-from gateway.proxies import exempt_loopback
+from gateway.system.proxies import exempt_loopback
 
 app = typer.Typer(
     help="Faces, emotions, bodies, falls and furniture over HTTP, from NVIDIA Triton.",
@@ -35,6 +35,7 @@ def main() -> None:
     except SetupError as error:
         sys.exit(f"vision-gateway: {error}")
     except OSError as error:  # the machine's own fault, such as a full disk under the output
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again
+        # Or Python's own flush at exit fails too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         place = f" ({error.filename!r})" if error.filename else ""
         sys.exit(f"vision-gateway: Stopped unfinished: {error.strerror or error}{place}.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.cli import file_flags, flags
+from gateway.cli import flags
 from gateway.cli.file_runs import (
     FILE_FAULTS,
     FileRun,
@@ -25,14 +25,14 @@ from gateway.results import FrameAnalysis
 
 if TYPE_CHECKING:
     from gateway.cli.copies import Sampling
-    from gateway.cli.sources import Source
+    from gateway.cli.input_files import InputFile
 
 _VIDEO_FEATURES = "faces,emotions,bodies,furniture,attributes"
 _CHART_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def analyze(
-    paths: file_flags.Paths,
+    paths: flags.Paths,
     url: flags.Url = DEFAULT_URL,
     output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
     annotate: Annotated[
@@ -51,26 +51,26 @@ def analyze(
             metavar="FILE", dir_okay=False, help="Draw each person's emotions over a video's time."
         ),
     ] = None,
-    aspect_ratio: file_flags.AspectRatio = None,
-    features: file_flags.Features = None,
-    min_score: file_flags.MinScore = None,
-    min_face_size: file_flags.MinFaceSize = None,
-    detail: file_flags.Detail = None,
-    rotate: file_flags.Rotate = None,
-    jobs: file_flags.Jobs = 4,
+    aspect_ratio: flags.AspectRatio = None,
+    features: flags.Features = None,
+    min_score: flags.MinScore = None,
+    min_face_size: flags.MinFaceSize = None,
+    detail: flags.Detail = None,
+    rotate: flags.Rotate = None,
+    jobs: flags.Jobs = 4,
     api_key: flags.ApiKey = None,
 ) -> None:
     """Analyze photos and videos on a running gateway. Exits 1 unless all were wholly analyzed."""
     from gateway.cli.copies import Sampling
-    from gateway.cli.sources import find_sources
+    from gateway.cli.input_files import find_input_files
 
-    if not (sources := find_sources(paths, annotate, videos=videos)):
+    if not (sources := find_input_files(paths, annotate, videos=videos)):
         hint = "" if videos else " For the videos in a folder, add --videos."
         raise SetupError(f"There is no file with an image extension under those paths.{hint}")
     if chart:
         _check_chart(chart, sources, features)
-    options = file_flags.options(features, min_score, min_face_size, detail, rotate)
-    sampling = Sampling(fps, file_flags.ratio(aspect_ratio), jobs)
+    options = flags.options(features, min_score, min_face_size, detail, rotate)
+    sampling = Sampling(fps, flags.ratio(aspect_ratio), jobs)
     # Rows and a bar on one terminal would overwrite each other; a table is printed at the end.
     bar = not sys.stdout.isatty() or output is Format.TABLE
     with file_run(url, api_key, len(sources), verb="analyzed", bar=bar) as run:
@@ -80,7 +80,7 @@ def analyze(
 
 
 def _outcomes(
-    run: FileRun, sources: list["Source"], options: dict[str, Any], sampling: "Sampling"
+    run: FileRun, sources: list["InputFile"], options: dict[str, Any], sampling: "Sampling"
 ) -> Iterator[Outcome]:
     try:
         for are_videos, some in groupby(sources, lambda source: source.is_video):
@@ -96,7 +96,7 @@ def _outcomes(
         run.hide_bar()
 
 
-def _photo(client: Client, options: dict[str, Any], source: "Source") -> Outcome:
+def _photo(client: Client, options: dict[str, Any], source: "InputFile") -> Outcome:
     from gateway.cli.copies import Found, write_photo
 
     try:
@@ -109,7 +109,7 @@ def _photo(client: Client, options: dict[str, Any], source: "Source") -> Outcome
 
 
 def _video(
-    run: FileRun, source: "Source", options: dict[str, Any], sampling: "Sampling"
+    run: FileRun, source: "InputFile", options: dict[str, Any], sampling: "Sampling"
 ) -> Iterator[Outcome]:
     """An outcome for each analyzed frame, and one more if the video then fails."""
     from gateway.cli.copies import Marking, write_video
@@ -135,7 +135,7 @@ def _video(
         yield Outcome(str(path), error=error)
 
 
-def _check_chart(chart: Path, sources: list["Source"], features: str | None) -> None:
+def _check_chart(chart: Path, sources: list["InputFile"], features: str | None) -> None:
     if chart.suffix.lower() not in _CHART_SUFFIXES:
         raise SetupError(f"--chart's name must end in one of {', '.join(_CHART_SUFFIXES)}.")
     if not any(source.is_video for source in sources):

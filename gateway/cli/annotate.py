@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.blur import BlurLevel, BlurStyle
-from gateway.cli import file_flags, flags
+from gateway.cli import flags
 from gateway.cli.file_runs import FILE_FAULTS, as_api_error, file_run, in_order, read_photo, tell
 from gateway.cli.reporting import printable
 from gateway.client import DEFAULT_URL, ApiError
 from gateway.errors import SetupError
+from gateway.options import BlurLevel, BlurStyle
 
 if TYPE_CHECKING:
-    from gateway.cli.sources import Source
+    from gateway.cli.input_files import InputFile
 
 
 def annotate(
-    paths: file_flags.Paths,
+    paths: flags.Paths,
     out: Annotated[
         Path, typer.Option(metavar="DIR", file_okay=False, help="The folder for the copies.")
     ],
@@ -42,19 +42,19 @@ def annotate(
             show_default="every frame",
         ),
     ] = None,
-    aspect_ratio: file_flags.AspectRatio = None,
-    features: file_flags.Features = None,
-    min_score: file_flags.MinScore = None,
-    min_face_size: file_flags.MinFaceSize = None,
-    detail: file_flags.Detail = None,
-    rotate: file_flags.Rotate = None,
-    jobs: file_flags.Jobs = 4,
+    aspect_ratio: flags.AspectRatio = None,
+    features: flags.Features = None,
+    min_score: flags.MinScore = None,
+    min_face_size: flags.MinFaceSize = None,
+    detail: flags.Detail = None,
+    rotate: flags.Rotate = None,
+    jobs: flags.Jobs = 4,
     url: flags.Url = DEFAULT_URL,
     api_key: flags.ApiKey = None,
 ) -> None:
     """Copy photos and videos with their faces hidden or results drawn. Exits 1 if any failed."""
     from gateway.cli.copies import Marking, Sampling, write_photo, write_video
-    from gateway.cli.sources import JPEG, find_sources
+    from gateway.cli.input_files import JPEG, find_input_files
 
     if (blur_level or blur_style) and not blur_faces:
         raise SetupError("--blur-level and --blur-style hide nothing without --blur-faces.")
@@ -62,13 +62,13 @@ def annotate(
     if not (blur_faces or draw):
         raise SetupError("With --no-draw and no --blur-faces, the copies would not differ.")
     kept = JPEG | {".png"}
-    sources = find_sources(paths, out, videos=True, hides_faces=blur_faces, kept_suffixes=kept)
+    sources = find_input_files(paths, out, videos=True, hides_faces=blur_faces, kept_suffixes=kept)
     if not sources:
         raise SetupError("There is no file with an image or video extension under those paths.")
-    options = file_flags.options(features, min_score, min_face_size, detail, rotate)
+    options = flags.options(features, min_score, min_face_size, detail, rotate)
     hide = {"blur_level": blur_level} if blur_faces else None
     marking = Marking(options if draw else None, hide, blur_style or BlurStyle.SOFT)
-    sampling = Sampling(fps, file_flags.ratio(aspect_ratio), jobs)
+    sampling = Sampling(fps, flags.ratio(aspect_ratio), jobs)
 
     with (
         file_run(url, api_key, len(sources), verb="annotated", bar=True) as run,
@@ -77,7 +77,7 @@ def annotate(
         if blur_faces:
             at_the_end.callback(_name_unhidden_copies, out)
 
-        def copy(source: "Source") -> tuple["Source", ApiError | None]:
+        def copy(source: "InputFile") -> tuple["InputFile", ApiError | None]:
             assert source.copy is not None
             try:
                 if source.is_video:
@@ -103,7 +103,7 @@ def annotate(
 
 
 def _name_unhidden_copies(out: Path) -> None:
-    from gateway.cli.sources import unhidden_copies
+    from gateway.cli.input_files import unhidden_copies
 
     for path in unhidden_copies(out):
         tell(path, "This copy is from an earlier run, and its faces may show. Do not publish it.")

@@ -12,19 +12,19 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from gateway.blur import BlurStyle
 from gateway.cli.file_runs import in_order
 from gateway.cli.marks import WORDS, Mark, checksum, complete_video_mark, marked_photo
 from gateway.client import Client
 from gateway.imaging.image_file import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, full_scale
-from gateway.imaging.shown import as_shown
 from gateway.imaging.video import read_video, sample_video
+from gateway.imaging.video_frame import as_shown
+from gateway.options import BlurStyle
 from gateway.rendering import covers, drawing
 from gateway.rendering.trails import Trails
 from gateway.rendering.video_copy import MOST_FRAME_PIXELS, stated_seconds, video_copy
-from gateway.rendering.whole_file import whole_file
 from gateway.results import Analysis, Cover, Covers
+from gateway.system.files import whole_file
 
 
 @dataclass(frozen=True)

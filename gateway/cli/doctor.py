@@ -35,7 +35,7 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the platform, cache, Triton, models and transports. Exits 1 on a failure."""
-    from gateway.triton.advice import advice_for
+    from gateway.cli.diagnosis import advice_for
 
     if explain is not None:
         typer.echo(advice_for(explain) or "That is not one of the errors that doctor knows.")
@@ -47,7 +47,8 @@ def doctor(
         model_repository=model_repository,
         log_format="text",
     )
-    logging.getLogger("gateway.triton").setLevel(logging.ERROR)  # the findings say it better
+    # Doctor reports these faults itself.
+    logging.getLogger("gateway.triton").setLevel(logging.ERROR)
     with ExitStack() as stack:
         try:
             photo = _read_photo(image) if image else None
@@ -79,20 +80,17 @@ def _read_photo(path: Path) -> "Picture":
 
 
 def _check_machine(settings: Settings) -> None:
-    from gateway.cores import usable_cores
     from gateway.embedded import runtime
-    from gateway.weights.cache import WeightsCache
-    from gateway.weights.checksums import is_intact
-    from gateway.weights.recipes import RECIPES
+    from gateway.system.cores import usable_cores
+    from gateway.weights.cache import is_intact
 
     runtime.check_machine()
     _show("ok", f"This machine can run the embedded Triton, on {usable_cores()} cores.")
     cache = settings.cache_dir.absolute()
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     usable = nearest.is_dir() and os.access(nearest, os.W_OK)
-    weights = WeightsCache(cache)
-    found = {name: weights.path(name) for name in RECIPES if weights.path(name).exists()}
-    damaged = [path.name for name, path in found.items() if not is_intact(path, name)]
+    found = [*cache.glob("*-v[0-9]*.onnx"), *cache.glob("*-v[0-9]*.txt")]
+    damaged = [path.name for path in sorted(found) if not is_intact(path)]
     cure = None if usable else "It cannot be written to; set GATEWAY_CACHE_DIR."
     if damaged:
         cure = cure or "A start that needs such a file makes it again; it is also safe to delete."
@@ -105,7 +103,7 @@ def _check_machine(settings: Settings) -> None:
 
 
 async def _examine(settings: Settings, photo: "Picture | None") -> bool:
-    from gateway.backend.diagnosis import examine
+    from gateway.cli.diagnosis import examine
 
     failed = False
     async for verdict in examine(settings, photo):

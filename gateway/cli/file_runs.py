@@ -59,7 +59,7 @@ class FileRun:
         self._bar.stop()
 
     def heed(self, path: Path, analysis: Analysis | None) -> None:
-        """Tells what the answer says that it lacks, once for each file."""
+        """Prints the answer's warnings, once for each file."""
         if analysis:
             told = self._told.setdefault(path, set())
             for text in [*analysis.warnings, *[_TRUNCATED] * analysis.truncated]:
@@ -99,7 +99,8 @@ def file_run(
 
 
 def tell(path: Path, text: str) -> None:
-    sys.stderr.write(printable(f"{path}: {text}") + "\n")  # in one piece, as threads tell too
+    # One write, since other threads print too.
+    sys.stderr.write(printable(f"{path}: {text}") + "\n")
 
 
 def in_order(work: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> Generator[Done]:

@@ -29,6 +29,12 @@ def build(
             help="Keep this repository's multitask and multiemotion.",
         ),
     ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(min=0, max=1, help="With --from: the least score of a face.")
+    ] = None,
+    min_face_size: Annotated[
+        float | None, typer.Option(min=0, help="With --from: its least side, in frame pixels.")
+    ] = None,
 ) -> None:
     """Build a repository for Triton to run."""
     from gateway.repository.adoption import adopt_repository
@@ -37,8 +43,11 @@ def build(
     if source and (weights or profile):
         other = "--weights" if weights else "--profile"
         raise SetupError(f"--from and {other} each say which nets to use; give only one.")
+    if not source and (min_score, min_face_size) != (None, None):
+        raise SetupError("--min-score and --min-face-size go with --from.")
     if source:
-        notes = adopt_repository(source, folder)
+        thresholds = {"min_score": min_score, "min_face_size": min_face_size}
+        notes = adopt_repository(source, folder, thresholds)
     else:
         settings = flags.load_settings(weights=weights, profile=profile)
         notes = build_repository(folder, settings, target)
@@ -50,7 +59,7 @@ def fetch(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Files that it holds are kept.")],
 ) -> None:
     """Download every published file, for GATEWAY_DOWNLOADS on a machine with no network."""
-    from gateway.weights.mirror import fetch_all
+    from gateway.repository.choice import fetch_all
 
     for note in fetch_all(folder.expanduser(), flags.load_settings().downloads):
         typer.echo(note)

@@ -59,6 +59,7 @@ def _share_metrics(stack: ExitStack) -> None:
     # Workers keep these files open for good, so they lie where no cleaner of /tmp comes.
     folder = stack.enter_context(private_folder(SHM if SHM.is_dir() else None))
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
-    from gateway.telemetry import metrics
+    from gateway.telemetry.metrics import multiprocess  # type: ignore[attr-defined]
 
-    metrics.forget_worker(os.getpid())  # this process counts restarts, but is never ready
+    # This process counts restarts, but is never ready, so its gauges are left out.
+    multiprocess.mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]

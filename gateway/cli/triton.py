@@ -1,6 +1,8 @@
 """The Triton that a command works with, and `vision-gateway triton`, which runs it alone."""
 
 import logging
+import os
+import shutil
 import signal
 import sys
 import threading
@@ -30,8 +32,7 @@ def triton(
     profile: flags.NetProfile = None,
 ) -> None:
     """Run the embedded Triton alone, and restart it when it dies or hangs."""
-    from gateway.embedded.server import Ports
-    from gateway.embedded.supervisor import embedded_triton
+    from gateway.embedded.server import Ports, embedded_triton
     from gateway.triton.secret import shared_secret
 
     settings = flags.load_settings(
@@ -77,7 +78,7 @@ def running_triton(settings: Settings) -> Iterator[None]:
     if settings.triton_url:
         yield
         return
-    from gateway.embedded.supervisor import embedded_triton
+    from gateway.embedded.server import embedded_triton
     from gateway.telemetry import metrics
     from gateway.triton.secret import new_secret
 
@@ -96,7 +97,23 @@ def running_triton(settings: Settings) -> Iterator[None]:
 
 
 def _repository(settings: Settings) -> Path | Callable[[Path], object]:
-    """The user's own, or else what builds ours."""
+    """The user's own, or else what builds one in a temporary folder."""
     from gateway.repository.build import build_repository
+    from gateway.repository.migration import migrate, needs_migration
 
-    return settings.model_repository or partial(build_repository, settings=settings)
+    def migrated_copy(folder: Path) -> None:
+        assert own is not None
+        shutil.copytree(own, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        for path in (folder, *folder.rglob("*/")):
+            path.chmod(0o700)
+        migrate(folder, settings)
+
+    if (own := settings.model_repository) is None:
+        return partial(build_repository, settings=settings)
+    if needs_migration(own):
+        logger.info("%s was built by 0.1.0, so our models in it are made afresh", own)
+        if not os.access(own, os.W_OK):
+            return migrated_copy
+        for note in migrate(own, settings):
+            logger.info("%s", note)
+    return own

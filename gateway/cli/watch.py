@@ -99,22 +99,24 @@ def watch(
         raise typer.BadParameter("give a source, or --config", param_hint="SOURCE")
     keys = _given(state=state, webhook={"url": webhook} if webhook else None)
     keys["cameras"] = {name or "camera": camera}
-    home = Config.read(config) if config else Config.of(keys, Path(), _flag)
-    if not (home.state or draw_zones):
-        home = home.model_copy(update={"state": _usual_state(home)})
-    if not (_draw_zones(home, draw_zones) if draw_zones else _watch(home, url, api_key, heartbeat)):
+    watched = Config.read(config) if config else Config.of(keys, Path(), _flag)
+    if not (watched.state or draw_zones):
+        watched = watched.model_copy(update={"state": _usual_state(watched)})
+    if not (
+        _draw_zones(watched, draw_zones) if draw_zones else _watch(watched, url, api_key, heartbeat)
+    ):
         raise typer.Exit(1)
 
 
 def _usual_state(config: "Config") -> Path | None:
     """One camera's state file. It stays the same when the password or the webhook is corrected."""
-    from gateway.cameras.addresses import without_login
+    from gateway.cameras.config import without_login
     from gateway.cameras.state_file import StateFile
 
     ((name, camera),) = config.cameras.items()
     source = camera.source
     if isinstance(source, Path) and not config.webhook:
-        return None  # nothing waits, and nothing goes on
+        return None  # no event waits for delivery, and no alarm is open
     place = source.resolve() if isinstance(source, Path) else without_login(source)
     # A look at the camera with no webhook can then run beside the `watch` that has one.
     digest = hashlib.sha256(os.fsencode(f"{name} {place} {bool(config.webhook)}")).hexdigest()
@@ -122,7 +124,7 @@ def _usual_state(config: "Config") -> Path | None:
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.touch(0o600)
-    except OSError as error:  # to watch and forget is better than not to watch
+    except OSError as error:  # watch on without a state file
         print(
             f"Cannot write {path} ({error.strerror}), so a restart will lose alarms; give --state.",
             file=sys.stderr,
@@ -147,29 +149,29 @@ def _flag(key: str, *_: str) -> str:
 
 
 def _watch(config: "Config", url: str, api_key: str | None, heartbeat_s: float) -> bool:
-    from gateway.cameras.home import Home
+    from gateway.cameras.supervisor import CameraSupervisor
 
     try:
         client = Client(url, api_key, timeout_s=_REPLY_TIMEOUT_S)
     except ApiError as error:
         raise SetupError(error.detail) from None
     with client:
-        home = Home(config, client, heartbeat_s)
+        supervisor = CameraSupervisor(config, client, heartbeat_s)
 
         def stop(number: int, _frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)  # a second one does not wait for deliveries
-            home.stop()
+            # A second signal stops at once, without waiting for deliveries.
+            signal.signal(number, signal.SIG_DFL)
+            supervisor.stop()
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        return home.watch()
+        return supervisor.watch()
 
 
 def _draw_zones(config: "Config", folder: Path) -> bool:
     from gateway.cameras.zone_picture import zone_picture
     from gateway.cli.marks import Mark, mark_of, marked_photo
-    from gateway.paths import numbered
-    from gateway.rendering.whole_file import whole_file
+    from gateway.system.files import numbered, whole_file
 
     complete = True
     for camera, settings in config.cameras.items():

@@ -6,7 +6,7 @@ with Client("http://127.0.0.1:8080") as client:
 """
 
 from gateway.client.clients import AsyncClient, Client
-from gateway.client.connection import DEFAULT_URL, key_headers
+from gateway.client.connection import DEFAULT_URL
 from gateway.client.errors import ApiError
 from gateway.client.streams import AsyncStream, Stream
 from gateway.client.uploads import ImageLike, VideoLike
@@ -20,5 +20,4 @@ __all__ = [
     "ImageLike",
     "Stream",
     "VideoLike",
-    "key_headers",
 ]

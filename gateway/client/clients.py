@@ -1,7 +1,6 @@
 """The two clients, which have the same methods."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Self
@@ -9,11 +8,9 @@ from urllib.parse import quote
 
 import httpx
 
-from gateway import proxies
 from gateway.client.connection import DEFAULT_URL, Connection
-from gateway.client.errors import unreachable, wait_or_raise
-from gateway.client.replies import VideoLines, read_reply
-from gateway.client.streams import AsyncStream, Stream
+from gateway.client.errors import refusal, unreachable
+from gateway.client.streams import AsyncStream, Stream, VideoLines, read_reply
 from gateway.client.uploads import (
     AsyncChunks,
     Chunks,
@@ -32,6 +29,7 @@ from gateway.results import (
     Inference,
     ModelList,
 )
+from gateway.system import proxies
 
 
 class Client:
@@ -46,8 +44,7 @@ class Client:
         timeout_s: float = 180,
     ) -> None:
         self._connection = Connection.to(url, api_key, timeout_s)
-        self._http = httpx.Client(**self._connection.for_http(), transport=proxies.Transport())
-        self._retries = retries
+        self._http = httpx.Client(**self._connection.for_http(httpx.HTTPTransport, retries))
 
     def __enter__(self) -> Self:
         return self
@@ -106,17 +103,14 @@ class Client:
 
     @contextmanager
     def _answer(self, request: dict[str, Any]) -> Iterator[httpx.Response]:
-        tries_left = self._retries
         try:
-            while True:
-                with self._http.stream(**request) as response:
-                    if response.is_success:
-                        yield response
-                        return
-                    response.read()
-                time.sleep(wait_or_raise(response, tries_left))
-                tries_left -= 1
-        except httpx.TransportError as error:
+            with self._http.stream(**request) as response:
+                if not response.is_success:
+                    raise refusal(
+                        response.status_code, response.read(), response.headers, response.url
+                    )
+                yield response
+        except proxies.NETWORK_ERRORS as error:
             raise unreachable(error, self._connection.url) from error
 
 
@@ -133,9 +127,8 @@ class AsyncClient:
     ) -> None:
         self._connection = Connection.to(url, api_key, timeout_s)
         self._http = httpx.AsyncClient(
-            **self._connection.for_http(), transport=proxies.AsyncTransport()
+            **self._connection.for_http(httpx.AsyncHTTPTransport, retries)
         )
-        self._retries = retries
 
     async def __aenter__(self) -> Self:
         return self
@@ -200,17 +193,13 @@ class AsyncClient:
 
     @asynccontextmanager
     async def _answer(self, request: dict[str, Any]) -> AsyncIterator[httpx.Response]:
-        tries_left = self._retries
         try:
-            while True:
-                async with self._http.stream(**request) as response:
-                    if response.is_success:
-                        yield response
-                        return
-                    await response.aread()
-                await asyncio.sleep(wait_or_raise(response, tries_left))
-                tries_left -= 1
-        except httpx.TransportError as error:
+            async with self._http.stream(**request) as response:
+                if not response.is_success:
+                    body = await response.aread()
+                    raise refusal(response.status_code, body, response.headers, response.url)
+                yield response
+        except proxies.NETWORK_ERRORS as error:
             raise unreachable(error, self._connection.url) from error
 
 

@@ -1,15 +1,14 @@
 """Every way that a call fails, as one exception."""
 
+from collections.abc import Mapping
 from typing import Self
 
 import httpx
 from pydantic import ValidationError
 from websockets.exceptions import InvalidProxy
 
-from gateway.proxies import through
 from gateway.results import Problem
-
-_LONGEST_WAIT_S = 60
+from gateway.system.proxies import through
 
 
 class ApiError(Exception):
@@ -50,21 +49,11 @@ def unreachable(error: Exception, url: httpx.URL) -> ApiError:
     return ApiError("unreachable", f"The gateway did not answer{through(url)} ({reason}).")
 
 
-def refusal(status: int, body: bytes, retry_after: str, url: httpx.URL) -> ApiError:
+def refusal(status: int, body: bytes, headers: Mapping[str, str], url: httpx.URL) -> ApiError:
+    retry_after = headers.get("retry-after", "")
     wait_s = int(retry_after) if retry_after.isdecimal() else None
     try:
         return ApiError.of(Problem.model_validate_json(body), wait_s)
     except ValidationError:  # a proxy's page, perhaps
         detail = f"The server answered HTTP {status}{through(url)}."
         return ApiError("unexpected_response", detail, status, None, wait_s)
-
-
-def wait_or_raise(response: httpx.Response, tries_left: int) -> int:
-    """The seconds to wait before sending a refused request again."""
-    retry_after = response.headers.get("retry-after", "")
-    error = refusal(response.status_code, response.content, retry_after, response.url)
-    wait_s = error.retry_after_s
-    busy = response.status_code in (429, 503)
-    if tries_left and busy and wait_s is not None and wait_s <= _LONGEST_WAIT_S:
-        return wait_s
-    raise error

@@ -1,4 +1,4 @@
-"""Live frames over a WebSocket, sync and async."""
+"""Live frames over a WebSocket, sync and async, and the lines that a video is answered with."""
 
 import asyncio
 import json
@@ -14,11 +14,40 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, W
 
 from gateway.client.connection import Connection
 from gateway.client.errors import ApiError, refusal, unreachable
-from gateway.client.replies import read_reply
 from gateway.client.uploads import ImageLike, as_file
-from gateway.results import FrameAnalysis
+from gateway.results import FrameAnalysis, StreamError
 
 _SOCKET_FAULTS = (OSError, WebSocketException)  # a timeout is an OSError
+
+
+def read_reply(message: str | bytes) -> FrameAnalysis:
+    try:
+        reply = json.loads(message)
+        if "error" not in reply:
+            return FrameAnalysis.model_validate(reply)
+        failure = StreamError.model_validate(reply)
+    except (ValueError, TypeError):
+        raise ApiError("unexpected_response", "The server's reply is not an analysis.") from None
+    error = ApiError.of(failure.error)
+    error.frame, error.dropped = failure.frame, failure.dropped
+    raise error
+
+
+class VideoLines:
+    """Only the last line tells a whole answer from one that was cut short."""
+
+    def __init__(self) -> None:
+        self._rest, self._done = b"", False
+
+    def add(self, chunk: bytes) -> list[bytes]:
+        """The frames' lines that this chunk completes."""
+        *lines, self._rest = (self._rest + chunk).split(b"\n")
+        self._done = self._done or (bool(lines) and lines[-1].startswith(b'{"done"'))
+        return lines[:-1] if self._done else lines
+
+    def end(self) -> None:
+        if not self._done:
+            raise ApiError("unreachable", "The gateway's answer stopped before the video's end.")
 
 
 class Stream:
@@ -146,8 +175,7 @@ def _clock(time_s: float | None) -> list[str]:
 def _not_opened(error: Exception, url: httpx.URL) -> ApiError:
     if isinstance(error, InvalidStatus):
         response = error.response
-        retry_after = response.headers.get("retry-after", "")
-        return refusal(response.status_code, bytes(response.body), retry_after, url)
+        return refusal(response.status_code, bytes(response.body), response.headers, url)
     if isinstance(error, InvalidURI):
         return ApiError("unreachable", f"The gateway's address is wrong ({error.msg}).")
     return unreachable(error, url)

@@ -1,6 +1,5 @@
 """The model card: what the contract's tensors leave open."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +13,12 @@ from pydantic import (
     ValidationError,
 )
 
-from gateway.any_case import AnyCase
-from gateway.commas import Commas
 from gateway.contract import fields
 from gateway.contract.fields import FIELD_NAMES, Form
 from gateway.errors import SetupError
 from gateway.imaging.views import Fit
-from gateway.request_options import Numeric
+from gateway.options import AnyCase, Commas, Numeric
+from gateway.system.files import read_toml
 
 _KINDS = ("learned", "model_labelled", "derived", "unavailable")
 
@@ -145,7 +143,7 @@ class Card(AnyCase):
         return kinds | dict.fromkeys(self.unavailable | no_fall, "unavailable")
 
     def hides(self, field: fields.Field) -> bool:
-        """What makes a row a thing at all, such as its box, cannot be `null`."""
+        """Whether the card makes this field `null`. A required one, such as a box, never is."""
         return field.name in self.unavailable and not (field.needed and field.feature is None)
 
     def names(self, field: fields.Field, columns: int) -> tuple[str, ...]:
@@ -173,10 +171,7 @@ class CardFile:
 
     @classmethod
     def read(cls, path: Path | None) -> Self:
-        try:
-            keys = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        except (OSError, ValueError) as error:
-            raise SetupError(f"Cannot read the model card {path} as UTF-8 TOML: {error}") from error
+        keys = read_toml(path) if path else {}
         models = keys.pop("models", {})
         Card.of({}, keys)
         return cls(keys, models)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from gateway.arrays import Array, Tensors, sigmoid, softmax
 from gateway.contract.card import Card
 from gateway.contract.fields import (
     BODIES,
@@ -25,9 +24,10 @@ from gateway.contract.fields import (
     Form,
     Group,
 )
+from gateway.geometry.arrays import Array, Tensors, sigmoid, softmax
+from gateway.geometry.rotation import nearest_turn
 from gateway.imaging.views import Placement
 from gateway.results import Body, Face, Furniture
-from gateway.turns import nearest_turn
 
 # Whole lists are validated at once, which is what keeps a crowd cheap.
 _FACES, _BODIES, _FURNITURE = (
@@ -182,7 +182,7 @@ def _fall(row: list[float], how: _Reading) -> Any:
 
 
 def _turn(row: list[float], how: _Reading) -> Any:
-    return nearest_turn(row[0]) if isfinite(row[0]) else None
+    return nearest_turn(row[0] + how.placement.degrees) if isfinite(row[0]) else None
 
 
 def _belief(row: list[float], how: _Reading) -> Any:
@@ -193,12 +193,16 @@ def _belief(row: list[float], how: _Reading) -> Any:
 
 
 def _record(row: list[float], how: _Reading) -> Any:
-    rounded = (round(value, 2) for value in row)
-    return dict(zip(how.names, rounded, strict=True)) if _is_known(row) else None
+    record = {key: round(value, 2) for key, value in zip(how.names, row, strict=True)}
+    if "roll" in record and how.placement.turn:
+        record["roll"] = round((record["roll"] - how.placement.degrees + 180) % 360 - 180, 2)
+    return record if _is_known(row) else None
 
 
 def _flags(row: list[float], how: _Reading) -> Any:
-    raised = [name for name, flag in zip(how.names, row, strict=True) if flag > 0]
+    flags = zip(how.names, row, strict=True)
+    # A face that is upright in a turned picture is tilted in the one that was sent.
+    raised = [name for name, flag in flags if flag > 0 or (name == "tilted" and how.placement.turn)]
     return raised if _is_known(row) else None
 
 

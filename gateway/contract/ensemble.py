@@ -6,9 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
-from gateway.arrays import Tensors
 from gateway.contract.card import Card
-from gateway.contract.crops import CROP_INPUTS, CROPS, FaceCrop
 from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import (
     FACES,
@@ -20,8 +18,16 @@ from gateway.contract.fields import (
     Form,
     raw_name,
 )
-from gateway.contract.misfits import fits, frame_size, input_misfits, output_misfits, row_misfit
+from gateway.contract.inputs import CROP_INPUTS, CROPS, FaceCrop
+from gateway.contract.validation import (
+    fits,
+    frame_size,
+    input_mismatches,
+    output_mismatches,
+    row_mismatch,
+)
 from gateway.errors import BackendError
+from gateway.geometry.arrays import Tensors
 from gateway.imaging.picture import Picture
 from gateway.results import Box
 from gateway.triton.spec import ModelSpec, TensorSpec
@@ -35,14 +41,17 @@ class Contract:
     face_model: ModelSpec | None = None
 
     def with_companions(self, twin: ModelSpec | None, face_model: ModelSpec | None) -> Self:
-        """One that no longer matches the ensemble is done without."""
+        """A twin or face model that does not match the ensemble is left out."""
         twin = twin if twin and _is_twin(twin, self.model) else None
         fit = face_model and _reads_faces_of(face_model, self.model, self.card)
         return replace(self, twin=twin, face_model=face_model if fit else None)
 
     def check(self) -> None:
-        misfits = input_misfits(self.model, IMAGES), output_misfits(self.model.outputs, self.card)
-        _refuse(self.model.name, chain(*misfits))
+        mismatches = (
+            input_mismatches(self.model, IMAGES),
+            output_mismatches(self.model.outputs, self.card),
+        )
+        _refuse(self.model.name, chain(*mismatches))
 
     @property
     def entry(self) -> ModelSpec:
@@ -71,12 +80,24 @@ class Contract:
 
     @cached_property
     def features(self) -> frozenset[Feature]:
-        read = self.face_outputs.keys() & {Feature.ATTRIBUTES}
-        return frozenset({*self.outputs, *(read if Feature.FACES in self.outputs else ())})
+        read = self.face_outputs if Feature.FACES in self.outputs else ()
+        return frozenset({*self.outputs, *read})
+
+    @cached_property
+    def close_up_features(self) -> tuple[frozenset[Feature], frozenset[Feature]]:
+        """Those that need a close-up of every face, and those that need one of a small face.
+
+        The first have a field that only the face model gives. The second are what the ensemble
+        reads in a face that it has found, which takes more pixels than finding it.
+        """
+        given = {raw_name(name) for name in self.model.outputs}
+        always = {feature for feature, names in self.face_outputs.items() if set(names) - given}
+        read = {field.feature for field in FACES.fields if field.feature and field.needed}
+        return frozenset(always), frozenset(read & self.outputs.keys())
 
     @cached_property
     def face_outputs(self) -> dict[Feature, list[str]]:
-        """Likewise for the face model."""
+        """The face model's features, each with its tensors."""
         found: dict[Feature, list[str]] = {}
         for field in FACES.fields:
             name = raw_name(FACES.tensor(field))
@@ -129,7 +150,7 @@ class Contract:
         declared = self.model.outputs
         if any(tensor.shape != declared[name].dims for name, tensor in tensors.items()):
             given = {name: replace(declared[name], dims=t.shape) for name, t in tensors.items()}
-            _refuse(self.model.name, output_misfits(given, self.card))
+            _refuse(self.model.name, output_mismatches(given, self.card))
         return FrameAnswer(tensors, self.card, self._free_rows)
 
     @cached_property
@@ -152,8 +173,8 @@ class Contract:
 _CLOSE_UP = set(Form) - {Form.BOX, Form.SCORE}
 
 
-def _refuse(name: str, misfits: Iterable[str]) -> None:
-    if faults := list(misfits):
+def _refuse(name: str, mismatches: Iterable[str]) -> None:
+    if faults := list(mismatches):
         more = f" ({len(faults) - 3} more)" if len(faults) > 3 else ""
         raise BackendError(f"'{name}' does not fit the contract: {'; '.join(faults[:3])}{more}.")
 
@@ -161,7 +182,7 @@ def _refuse(name: str, misfits: Iterable[str]) -> None:
 def _is_twin(twin: ModelSpec, model: ModelSpec) -> bool:
     return (
         twin.version == model.version
-        and not any(chain(input_misfits(twin, IMAGES_UINT8), input_misfits(model, IMAGES)))
+        and not any(chain(input_mismatches(twin, IMAGES_UINT8), input_mismatches(model, IMAGES)))
         and frame_size(twin.inputs[IMAGES_UINT8]) == frame_size(model.inputs[IMAGES])
         and model.outputs.items() <= twin.outputs.items()
     )
@@ -179,7 +200,7 @@ def _reads_faces_of(face_model: ModelSpec, model: ModelSpec, card: Card) -> bool
     for field in FACES.fields:
         name = FACES.tensor(field)
         ours, theirs = model.outputs.get(name), face_model.outputs.get(raw_name(name))
-        if theirs and row_misfit(field, theirs, theirs.dims, card):
+        if theirs and row_mismatch(field, theirs, theirs.dims, card):
             return False
         if theirs and ours and not fits(theirs.dims, ours.dims[1:]):
             return False

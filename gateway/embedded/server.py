@@ -1,4 +1,4 @@
-"""One run of the embedded `tritonserver`."""
+"""Runs the embedded `tritonserver`, and restarts it on the same ports when it dies or hangs."""
 
 import logging
 import random
@@ -8,8 +8,9 @@ import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,12 +19,11 @@ import httpx
 
 from gateway.embedded import runtime
 from gateway.embedded.reaper import SHM, private_folder, run_at_exit
-from gateway.embedded.watchdog import Watchdog
+from gateway.embedded.watchdog import STALL_S, Watchdog
 from gateway.errors import SetupError
 from gateway.triton.secret import HEADER
 
 logger = logging.getLogger(__name__)
-
 LOOPBACK = "127.0.0.1"
 _START_TIMEOUT_S = 300
 # Below those that Linux gives to outgoing connections, one of which could take ours before Triton.
@@ -34,6 +34,11 @@ _ARG_START = 45  # among the fields that follow the name in /proc/PID/stat
 _END_GROUP = 'kill -s KILL -- "-$1"'  # stubs can outlive a crashed Triton
 # All that Triton can restrict but `health`, which probes need and which tells nothing.
 _APIS = "metadata,inference,shared-memory,model-config,model-repository,statistics,trace,logging"
+
+_LONGEST_BACK_OFF_S = 30
+_SETTLED_S = 30
+# Triton loads what changes in the folder, and still refuses every call to load or unload a model.
+_POLL = ("--model-control-mode=poll", "--repository-poll-secs=2")
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ class Server:
         assert self._process.stdout is not None
         with self._process.stdout as lines:
             for line in map(str.rstrip, lines):
-                if self._secret and _LOG_LINE.match(line):  # so it has read its flags
+                if self._secret and _LOG_LINE.match(line):  # it listens, so it has read its flags
                     self._wipe_secret(self._secret.encode())
                     self._secret = None
                 self._log.append(line)
@@ -166,6 +171,7 @@ def run_server(
         process = subprocess.Popen(
             command,
             env=runtime.environment(),
+            cwd=shm,  # an empty folder, since Triton's Python imports from its own before all else
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -181,3 +187,73 @@ def run_server(
                 yield Server(process, host, ports, http, secret, f"{shm.name}_")
         finally:
             process.wait(30)
+
+
+@contextmanager
+def embedded_triton(
+    repository: Path | Callable[[Path], object],
+    *flags: str,
+    host: str = LOOPBACK,
+    ports: Ports | None = None,
+    secret: str | None = None,
+    follow_changes: bool = False,
+    stall_s: float = STALL_S,
+    on_restart: Callable[[], None] = lambda: None,
+) -> Iterator[Ports]:
+    """Yields once every model is loaded. A failure of the first start is a `SetupError`.
+
+    `repository` is a folder, or a function that builds one in a temporary folder.
+    """
+    runtime.check_machine()
+    flags += _POLL if follow_changes else ()
+    ports, stop = ports or Ports.free(), threading.Event()
+    started: Future[None] = Future()
+
+    def supervise() -> None:
+        back_off_s = 0.5
+        while not stop.is_set():
+            began = time.monotonic()
+            try:
+                with run_server(folder(), ports, *flags, host=host, secret=secret) as server:
+                    server.wait_until_ready(stop)
+                    if not started.done():
+                        started.set_result(None)
+                    fault = server.watchdog.wait_for_fault(stop, stall_s)
+            except Exception as error:
+                if not started.done():
+                    started.set_exception(error)
+                    return
+                fault = str(error) if isinstance(error, SetupError) else repr(error)
+            if fault:
+                settled = time.monotonic() - began > _SETTLED_S
+                back_off_s = 0.5 if settled else min(back_off_s * 2, _LONGEST_BACK_OFF_S)
+                logger.error("Restarting the embedded Triton in %.1f s: %s", back_off_s, fault)
+                on_restart()
+                stop.wait(back_off_s)
+
+    with ExitStack() as stack:
+        folder = _kept_whole(repository, stack) if callable(repository) else lambda: repository
+        runtime.check_repository(folder())
+        logger.info("Starting Triton")
+        thread = threading.Thread(target=supervise, name="triton", daemon=True)
+        thread.start()
+        try:
+            started.result()
+            yield ports
+        finally:
+            stop.set()
+            thread.join()
+
+
+def _kept_whole(build: Callable[[Path], object], stack: ExitStack) -> Callable[[], Path]:
+    """Gives the built folder, and builds another when a cleaner of /tmp has taken any of it."""
+    paths: list[Path] = []
+
+    def folder() -> Path:
+        if not paths or not all(path.exists() for path in paths):
+            stack.close()
+            build(built := stack.enter_context(private_folder()))
+            paths[:] = built, *built.rglob("*")
+        return paths[0]
+
+    return folder

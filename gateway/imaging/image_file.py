@@ -12,12 +12,11 @@ import numpy as np
 import pillow_heif
 from PIL import Image
 
-from gateway.arrays import Pixels
 from gateway.errors import CorruptImage, GatewayError, MissingImage, TooLarge, UnsupportedFormat
-from gateway.imaging import jpeg, metadata, signatures, tiff
-from gateway.imaging.colour import to_rgb
-from gateway.imaging.cut_off import is_cut_off
-from gateway.imaging.picture import Picture, ScaleFor
+from gateway.geometry.arrays import Pixels
+from gateway.imaging import jpeg, metadata, signatures
+from gateway.imaging.picture import Picture, ScaleFor, to_rgb
+from gateway.imaging.signatures import is_cut_off
 
 # Not pi-heif, the build without encoders, whose 1.4 crashes the process on damaged metadata.
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -90,6 +89,7 @@ class ImageFile:
         return _upright_size(self._size, self._jpeg_orientation) if plain else None
 
     def decode_cost(self, scale_for: ScaleFor) -> int:
+        """The pixels that decoding holds in memory."""
         return math.prod(self._reduced_size(scale_for) if self._reducible else self._size)
 
     def decode(self, scale_for: ScaleFor) -> Picture:
@@ -107,7 +107,7 @@ class ImageFile:
         return Picture(_upright(pixels, orientation), width, height, self.format, flaws)
 
     def _open(self) -> Image.Image:
-        page = tiff.main_page(self._data) if self._format == "TIFF" else None
+        page = metadata.main_page(self._data) if self._format == "TIFF" else None
         try:
             image = Image.open(io.BytesIO(self._data), formats=[self._format])
         except (OSError, ValueError):

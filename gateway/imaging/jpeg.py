@@ -8,8 +8,8 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageChops
 
-from gateway.arrays import Pixels
-from gateway.imaging.colour import to_rgb
+from gateway.geometry.arrays import Pixels
+from gateway.imaging.picture import to_rgb
 
 END = b"\xff\xd9"
 

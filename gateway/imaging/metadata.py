@@ -1,12 +1,21 @@
-"""Orientation, and getting past metadata that is damaged."""
+"""Which of a file's pictures is the photo, which way up it is, and getting past damaged tags."""
 
+import io
 import struct
 import zlib
 
 from PIL import ExifTags, Image
+from PIL.ExifTags import Base
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+from gateway.errors import UnsupportedFormat
+from gateway.imaging.signatures import RAW
 
 _PNG_NEEDED = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
 _MOST_SEGMENTS = 100_000
+
+_MOST_PAGES = 16
+_SENSOR_VALUES = (32803, 34892)  # a colour filter array, and linear raw
 
 
 def orientation(image: Image.Image) -> int:
@@ -50,3 +59,21 @@ def _plain_jpeg(data: memoryview) -> bytes:
             kept.append(segment)
         at += length + 2
     return b"".join([*kept, data[at:]])
+
+
+def main_page(data: bytes) -> int:
+    """A TIFF's first page that is no thumbnail. RAW files are TIFFs too, and start with one."""
+    file, is_big = io.BytesIO(data), b"+" in data[2:4]
+    tags = ImageFileDirectory_v2(data[: 16 if is_big else 8])
+    for page in range(_MOST_PAGES):
+        file.seek(tags.next)
+        tags.load(file)
+        is_raw = Base.DNGVersion in tags or data[8:10] == b"CR"
+        if is_raw or tags.get(Base.PhotometricInterpretation) in _SENSOR_VALUES:
+            raise UnsupportedFormat(f"The file is {RAW}.")
+        if not (tags.get(Base.NewSubfileType, 0) & 1 or tags.get(Base.SubfileType) == 2):
+            return page
+        # Cameras hang the sensor's data beneath the first thumbnail, and list previews after it.
+        if not tags.next or Base.SubIFDs in tags:
+            break
+    raise UnsupportedFormat(f"Only a thumbnail can be read, so the file is probably {RAW}.")

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from gateway.arrays import Array
+from gateway.geometry.arrays import Array
 
 Scaling = Literal["none", "unit", "inception", "vgg", "imagenet"]
 

@@ -3,21 +3,23 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
 from gateway.imaging import signatures
-from gateway.imaging.cut_off import is_cut_off
-from gateway.imaging.deinterlace import deinterlaced
-from gateway.imaging.packets import is_endless, whole_packets
 from gateway.imaging.picture import Picture
-from gateway.imaging.shown import as_shown, noted
+from gateway.imaging.signatures import is_cut_off
+from gateway.imaging.video_frame import as_shown, deinterlaced, noted
+
+# An index or padding skips bytes, and a pause skips time. Only damage skips both.
+_SKIPPED_BYTES = 4096
+_SKIPPED_S = 0.5
+_WRAPPING = 1.1  # MPEG's streams put headers of their own among a packet's bytes
 
 VIDEO_KINDS = "MP4, MOV, WebM, MKV, AVI, MPEG-TS, MPEG-PS, FLV, WMV, H.264, H.265 or animated GIF"
-
 # FFmpeg's demuxers that may open a file. None follows a reference to another file or address.
 _DEMUXERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,gif,h264,hevc,mpegvideo,m4v,dv,mxf,dhav,ogg"
@@ -28,6 +30,35 @@ _USUAL_FRAME_S = 1 / 25
 _DAMAGED = "The video is damaged or cut off{}; send the whole file, or save it again."
 _NO_VIDEO = f"The file is not a video in {VIDEO_KINDS}. Playlists are never opened."
 _STILL = "The file is a still image; send it to /v1/analyze."
+
+
+def is_endless(container: InputContainer) -> bool:
+    """A recorder's stream states no length, and may begin and end anywhere."""
+    return container.format.name.split(",")[0] not in ("mov", "matroska", "avi", "flv", "gif")
+
+
+def whole_packets(container: InputContainer, size: int) -> Iterator[Any]:
+    """Those of every track. Raises `EOFError` after the last, if a stretch could not be read."""
+    read_to, reached_s = None, 0.0
+    skipped_bytes = has_hole = cut_off = False
+    for packet in container.demux():
+        stamp = packet.dts if packet.pts is None else packet.pts
+        if packet.size and packet.pos is not None and stamp is not None:
+            if read_to is not None and packet.pos - read_to > _SKIPPED_BYTES:
+                skipped_bytes = True
+                has_hole |= stamp * packet.time_base - reached_s > _SKIPPED_S
+            read_to = max(read_to or 0, packet.pos + packet.size * _WRAPPING)
+            reached_s = max(reached_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+        cut_off |= packet.is_corrupt
+        yield packet
+    # AVI is timed by counting, so a hole anywhere in it shows only as time missing at the end.
+    skipped_bytes |= size - (read_to or 0) > _SKIPPED_BYTES
+    has_hole |= skipped_bytes and (container.duration or 0) / av.time_base - reached_s > _SKIPPED_S
+    last_entries = (s.index_entries[-1] for s in container.streams if len(s.index_entries))
+    cut_off |= any(entry.pos + entry.size > size for entry in last_entries)
+    # An MP4's index leads the decoder into any hole, and its packets lie in any order.
+    if (has_hole and "mp4" not in container.format.name) or (cut_off and not is_endless(container)):
+        raise EOFError
 
 
 def check_video(head: bytes) -> None:

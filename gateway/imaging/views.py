@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from gateway.arrays import Pixels
-from gateway.imaging.picture import Picture
-from gateway.imaging.resize import resized
+from gateway.geometry.arrays import Pixels
+from gateway.geometry.rotation import Rotation
+from gateway.imaging.picture import Picture, resized
 
 Fit = Literal["letterbox", "letterbox_centred", "stretch"]
 Region = tuple[float, float, float, float]
@@ -24,23 +24,42 @@ _LEAST_TILE_GAIN = 1.2
 class Placement:
     """Where a region of the user's image lies inside a model frame."""
 
-    region: Region
+    region: Region  # in the turned picture, if it was turned
     scale: tuple[float, float]
     corner: tuple[int, int]
+    turn: Rotation | None = None  # what the image was given before the region was cut from it
+
+    @property
+    def image_region(self) -> Region:
+        return self._turned_back(self.region)
 
     def to_image(self, x: float, y: float) -> tuple[float, float]:
+        point = self._to_picture(x, y)
+        return tuple(self.turn.back.points(np.array(point)).tolist()) if self.turn else point
+
+    def box_to_image(self, x1: float, y1: float, x2: float, y2: float) -> Region:
+        """Clipped to the region, so a box that lay in the padding is left with no area."""
+        (x1, y1), (x2, y2) = self._to_picture(x1, y1), self._to_picture(x2, y2)
+        left, top, right, bottom = self.region
+        x1, y1 = max(x1, left), max(y1, top)
+        return self._turned_back((x1, y1, max(min(x2, right), x1), max(min(y2, bottom), y1)))
+
+    @property
+    def degrees(self) -> int:
+        """How far clockwise the frame shows the image turned."""
+        return self.turn.degrees if self.turn else 0
+
+    def _to_picture(self, x: float, y: float) -> tuple[float, float]:
         return (
             (x - self.corner[0]) / self.scale[0] + self.region[0],
             (y - self.corner[1]) / self.scale[1] + self.region[1],
         )
 
-    def box_to_image(self, x1: float, y1: float, x2: float, y2: float) -> Region:
-        """Clipped to the region, so a box that lay in the padding is left with no area."""
-        (x1, y1), (x2, y2) = self.to_image(x1, y1), self.to_image(x2, y2)
-        left, top, right, bottom = self.region
-        return max(x1, left), max(y1, top), min(x2, right), min(y2, bottom)
+    def _turned_back(self, box: Region) -> Region:
+        return tuple(self.turn.back.boxes(np.array(box)).tolist()) if self.turn else box
 
     def box_to_frame(self, x1: float, y1: float, x2: float, y2: float) -> Region:
+        """Of a picture that was not turned."""
         (across, down), (left, top) = self.scale, self.region[:2]
         x, y = self.corner[0] - left * across, self.corner[1] - top * down
         return x + x1 * across, y + y1 * down, x + x2 * across, y + y2 * down
@@ -93,7 +112,8 @@ def cut(picture: Picture, region: Region, size: tuple[int, int], corner: tuple[i
     x2, y2 = min(math.ceil(region[2] * across), columns), min(math.ceil(region[3] * down), rows)
     region = x1 / across, y1 / down, x2 / across, y2 / down
     scale = size[0] / (region[2] - region[0]), size[1] / (region[3] - region[1])
-    return View(resized(picture.pixels[y1:y2, x1:x2], *size), Placement(region, scale, corner))
+    pixels = resized(picture.pixels[y1:y2, x1:x2], *size)
+    return View(pixels, Placement(region, scale, corner, picture.turn))
 
 
 def _overlap(side: int) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from gateway.arrays import Array
-from gateway.blur import BlurStyle
+from gateway.geometry.arrays import Array
+from gateway.options import BlurStyle
 from gateway.results import Cover
 
 # An oval is opaque to its edge, and fades out beyond that, over this share of its radius.

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gateway.rendering.whole_file import whole_file
 from gateway.results import FrameAnalysis
+from gateway.system.files import whole_file
 
 _MOST_PEOPLE = 16
 _GAP_STEPS = 2.5  # a person who is unseen for longer than so many frames leaves a gap

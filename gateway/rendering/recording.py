@@ -9,9 +9,9 @@ from PIL import Image
 
 from gateway.errors import SetupError
 from gateway.imaging.picture import Picture
-from gateway.paths import new_private_file
 from gateway.rendering import drawing
 from gateway.results import Analysis
+from gateway.system.files import new_private_file
 
 _MILLISECOND = Fraction(1, 1000)
 

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gateway.geometry.boxes import pair_up
 from gateway.results import Cover
 
 _LONGEST_GAP_S = 1.5
 _HOLD_S = 0.6
-_DOUBTFUL_HOLD_S = 0.15  # a trail with no sure sighting is more often a shadow than a face
+_DOUBTFUL_HOLD_S = 0.15  # a trail that never scores this is more often a shadow than a face
 _SURE = 0.6
 _SMOOTH_S = 0.2
 _SPEED_OVER_S = 0.25
@@ -86,7 +87,7 @@ class _Trail:
         if 0 < after < len(times):
             share = (time_s - times[after - 1]) / (times[after] - times[after - 1])
             first, last = self._smoothed(after - 1), self._smoothed(after)
-            # It may have left early or late, so the cover is widest halfway.
+            # Halfway between two detections the head's place is least sure, so the cover grows.
             doubt = min(share, 1 - share) * abs(last.centre - first.centre)
             return _Oval.mean([(1 - share, first), (share, last)]).grown(doubt).cover(self.score)
         end = min(after, len(times) - 1)
@@ -94,7 +95,7 @@ class _Trail:
             _HOLD_S if self.score >= _SURE else _DOUBTFUL_HOLD_S
         ):
             return None
-        drift = self._drift(end, time_s)  # it may have gone on, or stopped; this covers both
+        drift = self._drift(end, time_s)  # covers the head whether it moved on or stopped
         return self._smoothed(end).grown(abs(drift), drift / 2).cover(self.score)
 
     def _near(self, index: int, seconds: float) -> range:
@@ -154,11 +155,10 @@ class Trails:
         fits = (apart <= _REACH + _REACH_A_SECOND * unseen_s) & (
             unlike <= math.log(_MOST_SIZE_RATIO)
         )
-        pairs = np.argwhere(fits)[np.argsort((apart + unlike + unseen_s)[fits], kind="stable")]
-        unplaced = dict(enumerate(covers))
-        for row, column in pairs.tolist():
-            if column in unplaced and open_trails[row].times[-1] < time_s:
-                open_trails[row].add(time_s, unplaced.pop(column))
+        rows, columns = (indices.tolist() for indices in np.nonzero(fits))
+        costs, unplaced = (apart + unlike + unseen_s)[fits].tolist(), dict(enumerate(covers))
+        for row, column in pair_up(list(zip(costs, rows, columns, strict=True))):
+            open_trails[row].add(time_s, unplaced.pop(column))
         for cover in unplaced.values():
             self._trails.append(_Trail())
             self._trails[-1].add(time_s, cover)

@@ -1,17 +1,17 @@
 """`models build --from`: a user's own nets, around our Jetson-safe `multiemotion_preprocess`."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from gateway.contract.card import Card
 from gateway.contract.fields import EMOTION_STEP, FACES, IMAGES, MULTITASK, RAW_FACE
-from gateway.contract.misfits import output_misfits
+from gateway.contract.validation import output_mismatches
 from gateway.errors import SetupError
+from gateway.nets.multiemotion import SUFFIXES
 from gateway.repository.build import model_files, template_config
 from gateway.repository.install import Files, files_under, install
-from gateway.repository.their_thresholds import their_thresholds
 from gateway.repository.wiring import EMOTION_CONTROLS, Wiring, controls, ensemble_of
-from gateway.steps.nets.multiemotion import SUFFIXES
 from gateway.triton.model_config import (
     ModelConfig,
     read_config,
@@ -22,10 +22,11 @@ from gateway.triton.model_config import (
 from gateway.triton.spec import ModelSpec, TensorSpec
 
 _ENSEMBLE, _EMOTION_NET = "multiensemble", "multiemotion"
+_USUAL_THRESHOLDS = {"min_score": 0.95, "min_face_size": 75}
 _NEEDED = {MULTITASK: "face_bboxes", _EMOTION_NET: "basic_emotions_classifications"}
 
 
-def adopt_repository(source: Path, folder: Path) -> list[str]:
+def adopt_repository(source: Path, folder: Path, given: Mapping[str, float | None]) -> list[str]:
     """Returns what the user should check: the thresholds, and what was kept."""
     if folder.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(
         folder.resolve()
@@ -33,9 +34,9 @@ def adopt_repository(source: Path, folder: Path) -> list[str]:
         raise SetupError("--from and DIR must be separate folders.")
     multitask, emotion_net = (_their_model(source / n, output) for n, output in _NEEDED.items())
     wiring = _wiring(multitask, emotion_net)
-    if fault := next(output_misfits({t.name: t for t in wiring.outputs}, Card()), None):
+    if fault := next(output_mismatches({t.name: t for t in wiring.outputs}, Card()), None):
         raise SetupError(f"An ensemble of the models in {source} would not fit: {fault}.")
-    thresholds = list(their_thresholds(source / EMOTION_STEP))
+    thresholds = list(_thresholds(source / EMOTION_STEP, given))
 
     files: Files = {}
     for model in source.iterdir():
@@ -47,7 +48,7 @@ def adopt_repository(source: Path, folder: Path) -> list[str]:
             except OSError as error:
                 raise SetupError(f"Cannot copy {model}: {error}") from None
     step, ensemble = template_config(EMOTION_STEP), template_config(_ENSEMBLE)
-    set_parameter(step, "faces_per_call", min(emotion_net.max_batch_size, 12))
+    set_parameter(step, "faces_per_call", emotion_net.max_batch_size)
     if (side := emotion_net.inputs[IMAGES].dims[-1]) > 0:
         set_parameter(step, "crop_size", side)
     _take_their_card(ensemble, source / _ENSEMBLE)
@@ -58,6 +59,19 @@ def adopt_repository(source: Path, folder: Path) -> list[str]:
             set_parameter(config, key, value)
     kept = install(folder, files | model_files([step, ensemble]))
     return [f"{key} is {value:g}: {origin}" for key, value, origin in thresholds] + kept
+
+
+def _thresholds(step: Path, given: Mapping[str, float | None]) -> Iterator[tuple[str, float, str]]:
+    """Each one's name, its value, and where that came from."""
+    theirs = read_spec(step).parameters if (step / "config.pbtxt").exists() else {}
+    for key, usual in _USUAL_THRESHOLDS.items():
+        flag = f"--{key.replace('_', '-')}"
+        if (value := given.get(key)) is not None:
+            yield key, value, f"from {flag}"
+        elif theirs.get(key, "").replace(".", "", 1).isdecimal():
+            yield key, float(theirs[key]), f"from your {step.name}/config.pbtxt"
+        else:
+            yield key, usual, f"the usual value. If your step has another, give {flag}"
 
 
 def _their_model(folder: Path, needed_output: str) -> ModelSpec:

@@ -155,3 +155,8 @@ def files_under(model: Path, name: str) -> Files:
         elif path.name != "__pycache__":
             files |= files_under(path, f"{name}/{path.name}")
     return files
+
+
+def is_version_1(folder: Path) -> bool:
+    manifest = folder / _MANIFEST
+    return manifest.is_file() and not manifest.stat().st_size

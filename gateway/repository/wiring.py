@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gateway.contract import fields
-from gateway.contract.controls import UNSET
-from gateway.contract.crops import CROP_INPUTS, CROP_PX, CROPS
 from gateway.contract.fields import EMOTION_STEP, FACE_READER, IMAGES, IMAGES_UINT8, MULTITASK
+from gateway.contract.inputs import CROP_INPUTS, CROP_PX, CROPS, UNSET
 from gateway.triton.spec import TensorSpec
 
 MARK = "# The rest is written from gateway/contract/fields.py, by `make configs`.\n"

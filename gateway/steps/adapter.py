@@ -4,6 +4,7 @@ It keeps to what Jetson has: CPU tensors, and BLS calls that block and prefer CP
 """
 
 import json
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,15 +12,14 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from gateway.arrays import Array, Net, Nets, Tensors
 from gateway.errors import GatewayError
+from gateway.geometry.arrays import Array, Net, Nets, Tensors
 
 Step = Callable[[Tensors], Tensors]
 MakeStep = Callable[[Mapping[str, str], Nets], Step]
 
-# Our converted nets all name their input `pixels`; `multiemotion`'s contract is older.
+# Our converted nets name their input `pixels`. `multiemotion`'s contract names it `images`.
 _INPUT_NAMES = {"multiemotion": "images"}
-_LARGEST_CALL = 12
 
 
 def plain_model(step: Step) -> type:
@@ -66,8 +66,7 @@ class _NetFailed(Exception):
 
 
 def _bls(parameters: Mapping[str, str], model: str) -> Net:
-    # A repository that names no limit for DETR is from when it always took one image.
-    largest = int(parameters.get(f"{model}_batch", 1 if model == "detr" else _LARGEST_CALL))
+    largest = int(parameters.get(f"{model}_batch", sys.maxsize))
 
     def call(batch: Array) -> Tensors:
         response = triton.InferenceRequest(

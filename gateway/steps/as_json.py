@@ -10,13 +10,12 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from gateway.analysis.answer import finished_faces
-from gateway.analysis.rotation import agreed_rotation
-from gateway.arrays import Nets, Tensors
+from gateway.analysis.findings import agreed_rotation, finished_faces
 from gateway.contract.card import Card
-from gateway.contract.controls import ON_SUSPICION
 from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import FRAME, IMAGES_UINT8, TENSORS
+from gateway.contract.inputs import ON_SUSPICION
+from gateway.geometry.arrays import Nets, Tensors
 from gateway.imaging import signatures, views
 from gateway.imaging.image_file import ImageFile, PixelLimits
 from gateway.results import Analysis, ImageInfo, ModelId

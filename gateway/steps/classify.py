@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from gateway.arrays import Pixels, Tensors
+from gateway.geometry.arrays import Pixels, Tensors
 from gateway.imaging.image_file import ImageFile, PixelLimits
 
 _SIDE, _SHORT_SIDE = 224, 256

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, Nets, Tensors
-from gateway.contract.controls import Controls
 from gateway.contract.fields import EMOTION_STEP, FACES, IMAGES, IMAGES_UINT8, RAW_FACE, Feature
-from gateway.steps.nets.multiemotion import EmotionNet
-from gateway.steps.outputs import blank_outputs, output_shapes
+from gateway.contract.inputs import Controls
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Nets, Tensors
+from gateway.nets.multiemotion import EmotionNet
+from gateway.steps.tensors import blank_outputs, output_shapes
 
 
 class Emotions:

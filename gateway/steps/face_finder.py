@@ -5,21 +5,21 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, Nets, Pixels
-from gateway.steps import nets
-from gateway.steps.any_turn import find_at_any_turn
-from gateway.steps.exposure import well_exposed
-from gateway.steps.faces import Faces
-from gateway.steps.frame_task import FrameTask
+from gateway import nets
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Nets, Pixels
+from gateway.nets.detections import FaceDetector, Faces
+from gateway.steps.face_orientation import find_at_any_turn
+from gateway.steps.face_quality import well_exposed
+from gateway.steps.tensors import FrameTask
 
 _MOST_ZOOM = 1.8
 
 
 class FaceFinder:
     def __init__(self, parameters: Mapping[str, str], net: Nets) -> None:
-        self._detector = nets.face_detector(parameters, net)
-        self._any_turn = parameters.get("any_turn") == "yes" and self._detector.prefers_upright
+        self._detector: FaceDetector = nets.chosen("face_detector", parameters, net)
+        self._any_turn = parameters["any_turn"] == "yes"
 
     def __call__(self, tasks: list[FrameTask]) -> None:
         if not tasks:
@@ -54,7 +54,7 @@ class FaceFinder:
         least_sides = boxes.sizes(boxes.clipped(faces.boxes, width, height)).min(axis=1)
         large = (least_sides > 0) & (least_sides >= (task.controls.min_face_size or 0))
         kept = np.flatnonzero(large)[: len(rows["face_bboxes"])]
-        faces = self._detector.completed(task.picture, faces[kept])
+        faces = faces[kept]
         rows["face_bboxes"][: len(faces)] = boxes.clipped(faces.boxes, width, height)
         rows["face_scores"][: len(faces), 0] = faces.scores
         rows["face_keypoints"][: len(faces)] = faces.keypoints()

@@ -2,27 +2,26 @@
 
 from collections.abc import Mapping
 
-from gateway import boxes
-from gateway.arrays import Nets, Tensors
-from gateway.contract.crops import CROPS
+from gateway import nets
 from gateway.contract.fields import FACE_READER, RAW_FACE, Feature
-from gateway.imaging.resize import resized
-from gateway.steps import nets
-from gateway.steps.attributes.reader import Attributes
-from gateway.steps.close_up import CloseUp
-from gateway.steps.faces import SAME_FACE_IOU
-from gateway.steps.nets.multiemotion import EmotionNet
-from gateway.steps.outputs import blank_outputs, output_shapes
+from gateway.contract.inputs import CROPS
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Nets, Tensors
+from gateway.imaging.picture import resized
+from gateway.nets.detections import SAME_FACE_IOU, FaceDetector
+from gateway.nets.multiemotion import EmotionNet
+from gateway.steps.face_attributes import Attributes, CloseUp
+from gateway.steps.tensors import blank_outputs, output_shapes
 
 _LOOK_PX = 128  # a face of 64 px, at which the detectors place it best for their cost
-# The face was found already, so a doubtful second sighting will do.
+# The face was found once already, so a low score is enough to find it again.
 _LEAST_SCORE = 0.3
 
 
 class FaceReader:
     def __init__(self, parameters: Mapping[str, str], net: Nets) -> None:
         self._shapes = output_shapes(FACE_READER, parameters)
-        self._detector = nets.face_detector(parameters, net)
+        self._detector: FaceDetector = nets.chosen("face_detector", parameters, net)
         self._emotions = EmotionNet(parameters, net)
         self._attributes = Attributes(parameters, net)
 
@@ -46,6 +45,6 @@ class FaceReader:
             seen = seen.scaled(len(face.pixels) / _LOOK_PX)
             overlaps = boxes.ious(face.box[None], seen.boxes)[0]
             if overlaps.max(initial=0) > SAME_FACE_IOU:
-                best = self._detector.completed(face.pixels, seen[overlaps.argmax(keepdims=True)])
+                best = seen[overlaps.argmax(keepdims=True)]
                 face.box, face.eyes = best.boxes[0], best.landmarks[0, :2]
                 face.rows["face_keypoints"][:] = best.turned(face.turn.back).keypoints()[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.arrays import Tensors
+from gateway.geometry.arrays import Tensors
 
 # A change below this share of full brightness is taken for noise.
 _LEAST_CHANGE = 0.08

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 
-from gateway.arrays import Nets, Tensors
-from gateway.contract.controls import Controls
 from gateway.contract.fields import MULTITASK, Feature
+from gateway.contract.inputs import Controls
+from gateway.geometry.arrays import Nets, Tensors
 from gateway.steps.face_finder import FaceFinder
-from gateway.steps.frame_task import FrameTask
 from gateway.steps.object_finder import ObjectFinder
-from gateway.steps.outputs import blank_outputs, output_shapes
-from gateway.steps.pictures import as_pixels, without_padding
+from gateway.steps.tensors import (
+    FrameTask,
+    as_pixels,
+    blank_outputs,
+    output_shapes,
+    without_padding,
+)
 
 _LEAST_PICTURE_PX = 8
 

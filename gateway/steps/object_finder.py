@@ -5,15 +5,15 @@ from itertools import compress
 
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, Nets, Tensors
-from gateway.contract.controls import ON_SUSPICION
+from gateway import nets
 from gateway.contract.fields import Feature
-from gateway.steps import nets, posture
-from gateway.steps.frame_task import LEAST_SCORE, FrameTask
-from gateway.steps.objects import Objects, with_more
-from gateway.steps.protocols import Pose
-from gateway.steps.turned import find_people_turned, suspects
+from gateway.contract.inputs import ON_SUSPICION
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Nets, Tensors
+from gateway.nets.detections import ObjectDetector, Objects, Pose, PoseNet, with_more
+from gateway.steps import posture
+from gateway.steps.lying_people import find_people_turned, suspects
+from gateway.steps.tensors import LEAST_SCORE, FrameTask
 
 _LEAST_PRESENCE = 0.02
 _WITHIN = 0.8
@@ -21,9 +21,9 @@ _WITHIN = 0.8
 
 class ObjectFinder:
     def __init__(self, parameters: Mapping[str, str], net: Nets) -> None:
-        self._detector = nets.object_detector(parameters, net)
-        self._pose_net = nets.pose_net(parameters, net)
-        self._glance_score = float(parameters.get("glance_score", 0))
+        self._detector: ObjectDetector = nets.chosen("object_detector", parameters, net)
+        self._pose_net: PoseNet = nets.chosen("pose_net", parameters, net)
+        self._glance_score = float(parameters["glance_score"])
         self._most_poses = int(parameters["most_poses"])
         self._least_pose_size = float(parameters["least_pose_size"])
 
@@ -77,7 +77,7 @@ class ObjectFinder:
         return found[found.scores >= task.min_score(self._detector.default_score)]
 
     def _each_once(self, task: FrameTask, people: Objects) -> Objects:
-        """Only a `min_score` far below the default shows what may be someone's second box."""
+        """Drops a person's second box, unless `min_score` is far below the default."""
         discount = self._detector.default_score / 2
         return self._kept(task, self._kept(task, people).one_for_each_person(discount))
 
@@ -96,7 +96,7 @@ def _write_bodies(
     upright = [at for at, pose in poses.items() if pose.whole >= 0.5 and at not in lying]
     for row, at in enumerate(_but_for_limbs(people.boxes, lying, upright)):
         rows["body_bboxes"][row], rows["body_scores"][row] = people.boxes[at], people.scores[at]
-        # A pose net rarely trusts itself on a lying person, whom the box alone gives away.
+        # A pose net is seldom sure of a lying person, so a wide box is judged without it.
         if at in poses and (poses[at].presence >= _LEAST_PRESENCE or at in lying):
             actions, fallen = judged[at]
             rows["body_joints_keypoints"][row] = poses[at].joints * [1, 1, poses[at].presence]

@@ -5,10 +5,9 @@ The box's shape comes first. Joints count only as far as the pose net is sure of
 
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, sigmoid
-from gateway.steps.objects import BED, COUCH, Objects
-from gateway.steps.protocols import Pose
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, sigmoid
+from gateway.nets.detections import BED, COUCH, Objects, Pose
 
 LYING = 2  # of standing, sitting, lying, bending and crouching
 _SHOULDERS, _HIPS, _KNEES, _ANKLES = ([row, row + 1] for row in (0, 6, 8, 10))

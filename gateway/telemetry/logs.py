@@ -31,4 +31,5 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[handler], force=True)
     # Only our own level moves: at `debug`, libraries log headers, and so keys.
     logging.getLogger("gateway").setLevel(settings.log_level.upper())
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told instead
+    # The client gets this as a 400.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)

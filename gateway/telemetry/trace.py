@@ -1,10 +1,8 @@
-"""The current request: its id, whose it is, and where its time went."""
+"""The current request: its id, and where its time went."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
-
-from gateway.caller import NOBODY, Caller
 
 Stage = Literal["decode", "queue", "infer"]
 
@@ -12,8 +10,6 @@ Stage = Literal["decode", "queue", "infer"]
 @dataclass
 class Trace:
     request_id: str
-    caller: Caller = NOBODY
-    bulk: bool = False  # a batch or a video
     seconds: dict[Stage, float] = field(default_factory=dict)
     model: dict[str, str] = field(default_factory=dict)  # for the log
     images: int = 0
@@ -27,7 +23,7 @@ current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
 def active() -> Trace:
-    """Outside a request, one that nobody reads."""
+    """The current request's trace, or a throwaway one outside any request."""
     return current.get() or Trace("")
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array, Pixels
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Pixels
 
 _GLIMPSE_PX = 128  # the long side
 BLANK = np.zeros((1, 1, 3), np.uint8)  # a glimpse that shows nothing

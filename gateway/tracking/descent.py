@@ -20,7 +20,7 @@ _SLIVER = 0.3, 0.65  # in statures: narrower than anyone curled up, and shorter 
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     time: float
     box: Box
     lying: bool
@@ -47,7 +47,7 @@ class Descent:
 
 @dataclass(frozen=True)
 class _Moment:
-    sighting: Sighting
+    sighting: Observation
     stature: float
     aloft: bool  # upright, or lying on something that they could fall off
 
@@ -67,9 +67,9 @@ class Descents:
         self._heights: dict[int, float] = {}
         self._stood: Box | None = None
         self._steps: deque[_Step] = deque()
-        self._last: Sighting | None = None
+        self._last: Observation | None = None
 
-    def add(self, now: Sighting) -> None:
+    def add(self, now: Observation) -> None:
         self._last = now
         if self._steps and now.time - self._steps[-1].end.sighting.time < _LEAST_GAP_S:
             return
@@ -117,7 +117,7 @@ class Descents:
         drop = min(speed * _QUICK_S, end.sighting.box.y1 - start.box.y1)
         return [_Step(step.start, end, drop / step.start.stature)]
 
-    def _moment(self, now: Sighting) -> _Moment:
+    def _moment(self, now: Observation) -> _Moment:
         box, stood = now.box, self._stood
         if now.lying:
             above_floor = stood is None or stood.y2 - box.y2 > 0.13 * stood.height
@@ -130,7 +130,7 @@ class Descents:
         heights = (self._heights.get(band + step, 0) for step in (-1, 0, 1))
         return _Moment(now, max(box.height, *heights), aloft=True)
 
-    def _measure(self, step: _Step, last: Sighting, time: float) -> Descent:
+    def _measure(self, step: _Step, last: Observation, time: float) -> Descent:
         start, stature, box = step.start.sighting, step.start.stature, last.box
         since = [s.end.sighting for s in self._steps if s.end.sighting.time >= start.time]
         settled = [each.box for each in since if each.time >= time - _SETTLED_S] or [box]
@@ -170,7 +170,7 @@ class Descents:
         return small and self._at_the_side(box)
 
 
-def _drop(start: Sighting, end: Sighting) -> float:
+def _drop(start: Observation, end: Observation) -> float:
     drop = end.box.y1 - start.box.y1
     if start.lying:  # off a bed the whole body drops; an arm that comes down moves only the top
         drop = min(drop, end.box.y2 - start.box.y2)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway import boxes
-from gateway.analysis.pairing import corners, pair_up
-from gateway.arrays import Array
+from gateway.analysis.pairing import corners
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
+from gateway.geometry.boxes import pair_up
 from gateway.results import Emotion, Face, TrackedBody, TrackedFace
 from gateway.tracking.tracks import Track, Tracker
 from gateway.tracking.zones import Zone, unignored

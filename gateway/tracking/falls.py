@@ -1,7 +1,7 @@
 """One person's alarms. A fall is a quick descent to the floor, and no coming back up."""
 
 from gateway.results import Box, EventType, ImageInfo
-from gateway.tracking.descent import Descent, Descents, Sighting
+from gateway.tracking.descent import Descent, Descents, Observation
 from gateway.tracking.rest import Sleeper
 
 # In statures. Tuned on the clips that `benchmarks.falls` does not set aside.
@@ -45,7 +45,7 @@ class FallWatch:
         self._stature = 0.0
         self._down_sightings = self._up_sightings = 0
         self.sleeper = Sleeper()
-        self.last: Sighting | None = None
+        self.last: Observation | None = None
         self.raised: set[EventType] = set()
         self.score = 0.0
 
@@ -60,7 +60,7 @@ class FallWatch:
 
     def see(self, box: Box, lying: float, time: float, *, resting: bool) -> None:
         """`lying` is this frame's own score, and `resting` says that the box is on a bed."""
-        self.last = now = Sighting(time, box, lying >= 0.5, resting, detected=True)
+        self.last = now = Observation(time, box, lying >= 0.5, resting, detected=True)
         self._descents.add(now)
         if now.lying and not resting:
             if self._down_since is None:
@@ -77,7 +77,7 @@ class FallWatch:
 
     def see_pixels(self, box: Box, time: float, *, resting: bool) -> None:
         """Changed pixels show where they are, but not who it is, so they end no alarm."""
-        self.last = Sighting(
+        self.last = Observation(
             time, box, self.lying and box.width > box.height, resting, detected=False
         )
         self._descents.add(self.last)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from gateway.results import ZoneExit
 from gateway.tracking.zones import Zone
 

@@ -13,10 +13,8 @@ from pydantic import (
 from pydantic_core import from_json
 
 from gateway.analysis.options import Options
-from gateway.any_case import AnyCase
-from gateway.commas import split_commas
-from gateway.imaging.shown import parse_aspect_ratio
-from gateway.request_options import Numeric
+from gateway.imaging.video_frame import parse_aspect_ratio
+from gateway.options import AnyCase, Numeric, split_commas
 
 _MOST_ZONES = 32
 ZoneKind = Literal["rest", "ignore"]

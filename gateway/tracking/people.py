@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway import boxes
 from gateway.analysis.pairing import corners
-from gateway.arrays import Array, Pixels
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Pixels
 from gateway.results import Analysis, Body, Box, ClosedAlarm, Event, Furniture
 from gateway.tracking.background import Background, Imprint
 from gateway.tracking.falls import FallWatch

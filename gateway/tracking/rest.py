@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway import boxes
 from gateway.analysis.pairing import corners
-from gateway.arrays import Array
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from gateway.results import Furniture
 from gateway.tracking.zones import Zone
 

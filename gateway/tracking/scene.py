@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from gateway.arrays import Pixels
+from gateway.geometry.arrays import Pixels
 from gateway.results import Analysis, ClosedAlarm, Event, TrackedBody, TrackedFace, ZoneExit
 from gateway.tracking.background import BLANK
 from gateway.tracking.faces import FaceTracks

@@ -3,29 +3,32 @@
 import asyncio
 
 from gateway.analysis.analyzer import Analyzer
+from gateway.analysis.request_image import RequestImage
 from gateway.contract.fields import Feature
-from gateway.imaging.picture import Decodable
-from gateway.results import FrameAnalysis
+from gateway.imaging.picture import Picture
+from gateway.results import NO_FALLS, FrameAnalysis
+from gateway.scheduling.callers import Job
 from gateway.tracking.background import BLANK, glimpse_of
 from gateway.tracking.options import StreamOptions
 from gateway.tracking.scene import Scene
 from gateway.tracking.zones import zones_of
 
-_NO_FALLS = (
-    "No events: they need the output body_fall_scores, and a model card that says which of its "
-    "columns means fallen."
-)
-
 
 class Stream:
     """It holds nothing of Triton's, so a restart there loses no track."""
 
-    def __init__(self, analyzer: Analyzer, options: StreamOptions) -> None:
-        self._analyzer, self._options = analyzer, options
+    def __init__(self, analyzer: Analyzer, job: Job, options: StreamOptions) -> None:
+        self._analyzer, self._job, self._options = analyzer, job, options
         self._scene: Scene | None = None
 
     async def analyze(
-        self, image: bytes | Decodable, frame: int, time_s: float, dropped: int = 0
+        self, image: bytes | Picture, frame: int, time_s: float, dropped: int = 0
+    ) -> FrameAnalysis:
+        with self._analyzer.open(self._job, image) as opened:
+            return await self._analyze(opened, frame, time_s, dropped)
+
+    async def _analyze(
+        self, image: RequestImage, frame: int, time_s: float, dropped: int
     ) -> FrameAnalysis:
         async with self._analyzer.prepared(image, self._options) as prepared:
             falls = prepared.ensemble.contract.provenance["fall"]
@@ -42,7 +45,7 @@ class Stream:
             )
         watched = analysis.bodies is not None or Feature.BODIES in self._options.named
         if falls == "unavailable" and watched:
-            analysis.warnings.append(_NO_FALLS)
+            analysis.warnings.append(NO_FALLS)
         update = self._scene.advance(analysis, time_s, zones, glimpse)
         return FrameAnalysis(
             **(vars(analysis) | vars(update)),

@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gateway import boxes
-from gateway.analysis.pairing import pair_up
-from gateway.arrays import Array
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
+from gateway.geometry.boxes import pair_up
 
 State = TypeVar("State")
 

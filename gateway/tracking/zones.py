@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array
 from gateway.errors import InvalidOption
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from gateway.results import ImageInfo
 from gateway.tracking.options import StreamOptions, ZoneKind
 from gateway.tracking.tracks import Tracker

@@ -12,8 +12,8 @@ import tritonclient.grpc.aio as grpc
 import tritonclient.http.aio as http
 from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
-from gateway.arrays import Array, Tensors
 from gateway.errors import BackendUnavailable, GatewayError, UnknownModel
+from gateway.geometry.arrays import Array, Tensors
 from gateway.triton.faults import UNREACHABLE, SecretRefused, translated_faults
 from gateway.triton.secret import GRPC_HEADER, HEADER
 from gateway.triton.spec import ModelSpec
@@ -73,7 +73,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Effort:
+class ModelStatistics:
     """What a model has done since Triton loaded it, for all of Triton's clients."""
 
     model: str
@@ -137,11 +137,11 @@ class TritonClient:
         ready = {model["name"] for model in models if model.get("state") == "READY"}
         return {m["name"]: None if m["name"] in ready else m.get("reason", "") for m in models}
 
-    async def efforts(self) -> list[Effort]:
+    async def statistics(self) -> list[ModelStatistics]:
         async with _asking():
             statistics = await self._client.get_inference_statistics(**self._json)
         return [
-            Effort(
+            ModelStatistics(
                 model["name"],
                 model["version"],
                 # By batch: the figures by request count a shared run once for each request in it.

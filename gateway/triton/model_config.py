@@ -17,10 +17,13 @@ def read_config(model_folder: Path, *, lenient: bool = False) -> ModelConfig:
     """`lenient` passes over keys newer than our protobuf, for a config that is only looked at."""
     path = model_folder / "config.pbtxt"
     try:
-        config = model_config_pb2.ModelConfig()
-        return text_format.Parse(path.read_text("utf-8-sig"), config, allow_unknown_field=lenient)
+        return parse_config(path.read_text("utf-8-sig"), lenient=lenient)
     except (OSError, ValueError, text_format.ParseError) as error:
         raise SetupError(f"Cannot read {path}: {error}") from error
+
+
+def parse_config(text: str, *, lenient: bool = False) -> ModelConfig:
+    return text_format.Parse(text, model_config_pb2.ModelConfig(), allow_unknown_field=lenient)
 
 
 def read_spec(model_folder: Path) -> ModelSpec:

@@ -3,6 +3,7 @@
 import asyncio
 import mmap
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -15,8 +16,8 @@ import numpy as np
 import psutil
 from numpy.typing import DTypeLike
 
-from gateway.arrays import Array
 from gateway.errors import BackendError, BackendUnavailable, GatewayError
+from gateway.geometry.arrays import Array
 from gateway.settings import MIB
 from gateway.triton.client import TritonClient
 from gateway.triton.faults import UNREACHABLE
@@ -27,7 +28,7 @@ _SHM = Path("/dev/shm")
 _TRITONS_OWN_BYTES = 64 * MIB
 
 
-class NoRoom(BackendError):
+class NoSharedMemory(BackendError):
     """Our regions would leave Triton too little shared memory."""
 
 
@@ -132,18 +133,28 @@ class SharedMemory:
         self._free.append(Buffer(np.frombuffer(memory, dtype).reshape(shape), name))
 
     async def _release_orphans(self) -> None:
-        """Triton keeps a killed worker's regions mapped until someone unregisters them."""
-        prefix = _region_prefix()
-        for name in await self.client.region_names():
-            owner = name.removeprefix(prefix).partition("_")[0]
-            if name.startswith(prefix) and not psutil.pid_exists(int(owner)):
-                await self.client.unregister_region(name)
+        """A killed worker leaves its regions mapped in Triton, and any that it was making."""
+        for name in filter(_is_orphan, await self.client.region_names()):
+            await self.client.unregister_region(name)
+        await asyncio.to_thread(_remove_orphaned_files)
+
+
+def _remove_orphaned_files() -> None:
+    for file in _SHM.iterdir():
+        if _is_orphan(file.name):
+            with suppress(OSError):  # another worker was quicker, or it is another user's
+                file.unlink()
+
+
+def _is_orphan(name: str) -> bool:
+    found = re.match(rf"{_region_prefix()}(\d{{1,9}})_", name)
+    return found is not None and not psutil.pid_exists(int(found[1]))
 
 
 def _check_room(region_bytes: int) -> None:
     needed, free = 2 * region_bytes + _TRITONS_OWN_BYTES, shutil.disk_usage(_SHM).free
     if free < needed:
-        raise NoRoom(
+        raise NoSharedMemory(
             f"Shared memory needs {needed // MIB} MiB, and {free // MIB} are free; give a "
             "container --shm-size=1g."
         )

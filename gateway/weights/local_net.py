@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from gateway.arrays import Net
+from gateway.geometry.arrays import Net
 
 
 def local_net(onnx: Path | bytes) -> Net:

@@ -18,7 +18,7 @@ def centres(things):
     return (found[:, :2] + found[:, 2:]) / 2
 
 
-def test_the_crew_has_three_faces_with_emotions_and_three_bodies_with_joints(api):
+def test_the_crew_has_three_faces_with_emotions_and_three_bodies_with_joints(api, pose_net):
     result = api.analyze(CREW.read_bytes())
 
     assert result["image"].items() >= {"width": 600, "height": 471, "format": "jpeg"}.items()
@@ -107,7 +107,7 @@ def test_a_face_that_fills_a_selfie_is_found(api):
 
 
 @pytest.mark.parametrize("region", [(60, 10, 420, 260), (0, 0, 512, 300), (110, 30, 350, 200)])
-def test_a_head_and_shoulders_portrait_has_no_action_and_has_not_fallen(api, region):
+def test_a_head_and_shoulders_portrait_has_no_action_and_has_not_fallen(api, pose_net, region):
     portrait = Image.open(SAMPLES / "astronaut.png").crop(region)
     body = api.analyze(saved(portrait), features="bodies")["bodies"][0]
 
@@ -115,7 +115,7 @@ def test_a_head_and_shoulders_portrait_has_no_action_and_has_not_fallen(api, reg
     assert body["fall"]["fallen"] is False
 
 
-def test_a_person_lying_flat_is_fallen(api):
+def test_a_person_lying_flat_is_fallen(api, pose_net):
     standing = Image.open(SAMPLES / "women_on_phones.jpg").crop((250, 480, 1100, 2282))
     room = Image.new("RGB", (3600, 2000), (150, 140, 120))
     room.paste(standing.rotate(90, expand=True), (900, 1050))
@@ -266,6 +266,6 @@ def test_wide_busts_have_not_fallen(api, name):
     assert {body["fall"]["fallen"] for body in bodies if body["fall"]} == {False}
 
 
-def test_a_bust_has_no_action(api):
+def test_a_bust_has_no_action(api, pose_net):
     (body,) = api.analyze((SAMPLES / "astronaut.png").read_bytes())["bodies"]
     assert (body["action"], body["fall"]["fallen"]) == (None, False)

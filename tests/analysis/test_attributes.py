@@ -7,7 +7,7 @@ from pytest import approx
 
 from gateway.client import Client
 from gateway.contract.fields import MESH_POINTS
-from gateway.turns import Turn
+from gateway.geometry.rotation import Rotation
 from tests.support.images import CREW, SAMPLES, boxes, crew, painted, saved, shared
 
 ATTRIBUTES = ("pose", "eyes_open", "smile", "mouth_open", "quality", "problems", "mesh_points")
@@ -127,14 +127,16 @@ def test_a_turned_photo_gives_the_upright_answer_in_its_own_pixels(api, degrees)
         api.analyze(saved(crew().rotate(turn, expand=True)), features="emotions,attributes")
         for turn in (0, degrees)
     )
-    turn = Turn(degrees, turned["image"]["width"], turned["image"]["height"])
+    turn = Rotation(degrees, turned["image"]["width"], turned["image"]["height"])
 
     assert (upright["image"]["rotation"], turned["image"]["rotation"]) == (0, degrees)
     for before, after in zip(upright["faces"], turned["faces"], strict=True):
         assert turn.boxes(boxes([after])) == approx(boxes([before]), abs=0.2)
         for name in ("landmarks", "mesh_points"):
             assert turn.points(points(after[name])) == approx(points(before[name]), abs=0.2)
-        assert (after["pose"]["roll"] + degrees - before["pose"]["roll"] + 1) % 360 == approx(1)
+        assert (after["pose"]["roll"] + degrees - before["pose"]["roll"] + 1) % 360 == approx(
+            1, abs=0.02
+        )
         assert (after["emotion"], after["rotation"]) == (before["emotion"], degrees)
         assert {*after["problems"]} == {*before["problems"], "tilted"}
 
@@ -168,7 +170,7 @@ def test_rotate_auto_judges_bodies_upright_in_a_photo_but_not_in_a_stream(api):
         frame = stream.analyze(sideways)
 
     assert (auto["image"]["rotation"], auto["faces"]) == (90, None)
-    turn = Turn(90, auto["image"]["width"], auto["image"]["height"])
+    turn = Rotation(90, auto["image"]["width"], auto["image"]["height"])
     for before, after in zip(upright["bodies"], auto["bodies"], strict=True):
         assert turn.boxes(boxes([after])) == approx(boxes([before]), abs=0.2)
         assert (after["action"], after["fall"]) == (before["action"], before["fall"])

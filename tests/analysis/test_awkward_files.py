@@ -19,12 +19,12 @@ def frames(service, name, **options):
     return replies
 
 
-def test_a_jpeg_that_is_a_little_short_has_a_warning_except_in_a_stream(api):
+def test_a_jpeg_that_is_a_little_short_has_a_warning_in_a_stream_too(api):
     short = CREW.read_bytes()[:-20]
     result = api.analyze(short, features="faces")
     assert (len(result["faces"]), ["cut short" in w for w in result["warnings"]]) == (3, [True])
     with api.socket("/v1/stream?features=faces") as socket:
-        assert exchange(socket, short)["warnings"] == []
+        assert exchange(socket, short)["warnings"] == result["warnings"]
 
 
 @pytest.mark.parametrize(

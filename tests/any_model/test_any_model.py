@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from pytest import approx
 
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
 from tests.support.images import saved, stored_as
 from tests.support.repositories import write_model
 from tests.support.service import eventually, on, refusal, serving
@@ -261,6 +261,7 @@ def test_several_images_share_calls_and_each_has_its_own_size_and_the_constants(
         url = f"http://127.0.0.1:{service.triton.http}/v2/models/sized/stats"
         return service.get(url).json()["model_stats"][0]["execution_count"]
 
+    several(service, "sized", IMAGE)  # a model's first call is short, since its cost is unknown
     before, turned = calls(), stored_as(Image.new("RGB", (300, 500)), 6)
     outputs = several(service, "sized", IMAGE, turned, IMAGE).json()["outputs"]
 

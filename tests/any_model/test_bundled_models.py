@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
 from tests.support.images import CREW, ROOT, crew, painted, saved, stored_as
 from tests.support.service import FOR_TRITON, eventually, exchange, on, refusal, serving
 
@@ -104,6 +104,7 @@ def test_dropped_connections_leak_no_slot_and_a_stream_never_waits_for_one(cramp
         assert json.loads(third.recv(30))["error"]["code"] == "overloaded"
 
 
+@pytest.mark.slow
 def test_an_expired_sequence_is_restarted_and_says_so(cramped):
     with cramped.socket("/v1/models/brief_motion_ensemble/stream") as socket:
         assert exchange(socket, saved(painted()))["restarted"] is False

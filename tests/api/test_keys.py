@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from starlette.requests import HTTPConnection
 from websockets.exceptions import InvalidStatus
 
-from gateway.api.admission.keys import Keys
+from gateway.api.keys import Keys
 from gateway.settings import Settings
 from tests.support.images import FAIL, painted, saved
 from tests.support.service import (
@@ -165,6 +165,7 @@ class Collector(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_traces_follow_the_standard_variables_and_the_limit_works_in_memory(plain_triton):
     trace_id = "ab" * 16
     with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as collector:

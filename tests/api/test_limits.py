@@ -12,7 +12,7 @@ from PIL import Image
 from uvicorn.server import ServerState
 from websockets.exceptions import ConnectionClosedError
 
-from gateway.api import protocol
+from gateway.api import connections
 from tests.support.images import FAIL, SLOW, painted, saved
 from tests.support.repositories import holding
 from tests.support.service import eventually, exchange, on, refusal, serving
@@ -136,14 +136,14 @@ def test_stalled_uploads_time_out_and_stop_nobody(impatient):
 
 @pytest.mark.parametrize("sent", [b"", b"POST /v1/analyze HTTP/1.1\r\nHost: localhost\r\n"])
 def test_a_connection_that_never_finishes_its_headers_is_closed(monkeypatch, sent):
-    monkeypatch.setattr(protocol, "_HEADER_TIMEOUT_S", 0.05)
+    monkeypatch.setattr(connections, "_HEADER_TIMEOUT_S", 0.05)
     config = uvicorn.Config(lambda *_: None, log_config=None, timeout_keep_alive=600)
 
     async def scenario():
         ours, theirs = socket.socketpair()
         theirs.sendall(sent)
         await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: protocol.Http(config, ServerState(), {}), ours
+            lambda: connections.Http(config, ServerState(), {}), ours
         )
         reader, writer = await asyncio.open_connection(sock=theirs)
         assert await asyncio.wait_for(reader.read(), 30) == b""

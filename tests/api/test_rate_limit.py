@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from gateway.api.admission import rate_limit
-from gateway.api.admission.rate_limit import RateLimit
-from gateway.caller import ANONYMOUS
+from gateway.api import rate_limit
+from gateway.api.rate_limit import RateLimit
 from gateway.client import Client
 from gateway.errors import RateLimited
+from gateway.scheduling.callers import ANONYMOUS
 from gateway.settings import Settings
 from tests.support.service import eventually, free_port, on, program, serving
 from tests.support.videos import a_fall, video

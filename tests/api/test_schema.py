@@ -1,5 +1,6 @@
 """Whatever is sent, the answer is no 500, and fits the OpenAPI document."""
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -24,6 +25,7 @@ CHECKS = [
 IMAGE = saved(painted((64, 48), faces=[(9, 9, 40, 40)]))
 
 
+@pytest.mark.slow
 def test_generated_requests_get_documented_answers(plain):
     document = schemathesis.openapi.from_url(f"{plain.url}/openapi.json")
     operations = [result.ok() for result in document.get_all_operations()]

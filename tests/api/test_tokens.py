@@ -9,9 +9,9 @@ import pytest
 from botocore.exceptions import ClientError
 from websockets.exceptions import ConnectionClosed
 
-from gateway.api.admission.tokens import Tokens
-from gateway.caller import Caller
-from tests.api.clouds.conftest import no_real_cloud  # noqa: F401
+from gateway.api.keys import Tokens
+from gateway.scheduling.callers import Caller
+from tests.api.dialects.conftest import no_real_cloud  # noqa: F401
 from tests.support.clouds import rekognition
 from tests.support.images import painted, saved
 from tests.support.service import eventually, exchange, on, refusal, serving

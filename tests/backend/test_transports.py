@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
 from tests.support.images import boxes, painted, saved
 from tests.support.service import on, serving
 
@@ -21,6 +21,7 @@ def images():
 @pytest.mark.parametrize(
     ("transport", "workers"), [("http", 1), ("grpc", 1), ("shm", 1), ("auto", 3)]
 )
+@pytest.mark.slow
 def test_concurrent_images_share_calls_and_each_gets_its_own_answer(
     plain_triton, images, transport, workers
 ):
@@ -40,6 +41,7 @@ def test_concurrent_images_share_calls_and_each_gets_its_own_answer(
         assert service.metric('gateway_request_seconds_count{route="/v1/analyze"}') == IMAGES
 
 
+@pytest.mark.slow
 def test_auto_falls_back_when_triton_refuses_shared_memory(plain_repository):
     restricted = "--http-restricted-api=shared-memory:key=secret"
     with (

@@ -77,6 +77,7 @@ def test_a_rollout_fails_no_request_and_each_answer_names_the_version_that_ran(r
         assert refusal(old) == (404, "unknown_model")
 
 
+@pytest.mark.slow
 def test_a_version_can_be_chosen_and_the_control_api_stays_shut(repository):
     with serving("--model-repository", repository, triton_secret=SECRET) as service:
         add_version(repository / "multiensemble", 2)

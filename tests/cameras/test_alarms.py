@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.cameras.alarms import Alarms
+from gateway.cameras.alarms.open_alarms import Alarms
+from gateway.cameras.alarms.room import People, Room, remove_room
 from gateway.cameras.config import Config
-from gateway.cameras.people import People
-from gateway.cameras.reports import Reports
-from gateway.cameras.room import Room, remove_room
-from gateway.cameras.uplink import Unavailable, Uplink
+from gateway.cameras.delivery.reports import Reports
+from gateway.cameras.gateway_stream import GatewayStream, Unavailable
 from gateway.client import Client
 from gateway.imaging.picture import Picture
 from gateway.results import Analysis, Box, Emotion, FrameAnalysis, TrackedFace
@@ -199,10 +198,10 @@ def test_whatever_happens_each_alarm_ends_exactly_once(steps):
 
 def test_a_new_connection_is_noticed_though_its_first_frame_fails(live):
     frame = saved(painted(SIZE), "JPEG")
-    with Client(live.url) as client, closing(Uplink(client, {})) as uplink:
+    with Client(live.url) as client, closing(GatewayStream(client, {})) as gateway_stream:
         with pytest.raises(Unavailable):
-            uplink.analyze(b"not a picture", 0)
-        assert [uplink.analyze(frame, time_s)[1] for time_s in (1, 2)] == [True, False]
+            gateway_stream.analyze(b"not a picture", 0)
+        assert [gateway_stream.analyze(frame, time_s)[1] for time_s in (1, 2)] == [True, False]
 
 
 def test_an_emotion_is_reported_at_first_and_when_another_holds():

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.cameras import outbox
 from gateway.cameras.config import Config
+from gateway.cameras.delivery import outbox
+from gateway.cameras.delivery.reports import Reports
 from gateway.cameras.events import Event
-from gateway.cameras.reports import Reports
 from gateway.cameras.state_file import StateFile
 from gateway.errors import SetupError
 from tests.support.homes import of_type
@@ -110,7 +110,8 @@ def test_a_webhook_elsewhere_uses_the_proxy_and_its_failure_names_it(
     with start(url="http://home.test/hook") as reports:
         report(reports, "fall")
         eventually(lambda: f"through the proxy at 127.0.0.1:{port}" in caplog.text)
-        monkeypatch.setenv("http_proxy", peer.url)
+    monkeypatch.setenv("http_proxy", peer.url)
+    with start(url="http://home.test/hook"):
         eventually(lambda: peer.taken)
     assert peer.signed[0][0]["host"] == "home.test"
     assert "hunter2" not in caplog.text

@@ -4,8 +4,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gateway.cameras.freeze import FreezeDetector
-from gateway.cameras.source import Source
+from gateway.cameras.sources.motion import FreezeDetector
+from gateway.cameras.sources.reader import FrameReader
 from gateway.imaging.video import read_video
 from tests.support.images import crew
 from tests.support.service import eventually
@@ -65,7 +65,7 @@ def test_a_frozen_picture_is_told_from_a_still_room_through_h264(noise, frozen):
 
 def test_a_key_frame_that_was_passed_over_comes_with_the_next_shot(tmp_path):
     video(a_fall()[:3], file=str(tmp_path / "clip.mp4"))
-    with closing(Source(tmp_path / "clip.mp4", fps=5)) as source:
+    with closing(FrameReader(tmp_path / "clip.mp4", fps=5)) as source:
         source.start()
         eventually(lambda: source.ended)
         shot = source.take(0)

@@ -11,8 +11,8 @@ import pytest
 from benchmarks.rooms.camera import Camera, h264
 from benchmarks.rooms.servers import mediamtx
 from gateway.cameras.config import Config
+from gateway.cameras.delivery.reports import Reports
 from gateway.cameras.events import Event
-from gateway.cameras.reports import Reports
 from tests.support.homes import (
     ALARM_EVENTS,
     Subscriber,

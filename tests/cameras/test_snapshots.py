@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 from PIL import Image
 
+from gateway.cameras.alarms.snapshots import Snapshots, expire_removed
 from gateway.cameras.config import SnapshotsConfig
-from gateway.cameras.snapshots import Snapshots, expire_removed
 from gateway.client import Client
 from gateway.imaging.picture import Picture
 from tests.support.images import CREW, crew

@@ -15,9 +15,9 @@ from pytest import approx
 from benchmarks.rooms.camera import Camera, h264, packets_of
 from benchmarks.rooms.servers import mediamtx
 from gateway.cameras.config import Config
-from gateway.cameras.live import Timeline, packets
-from gateway.cameras.source import Source
-from gateway.imaging.shown import as_shown
+from gateway.cameras.sources.live import Timeline, packets
+from gateway.cameras.sources.reader import FrameReader
+from gateway.imaging.video_frame import as_shown
 from tests.support.homes import mediamtx_program
 from tests.support.images import ROOT, painted
 from tests.support.service import eventually, free_port
@@ -29,7 +29,7 @@ WALK = [painted((160, 120), bodies=[(n, 20, n + 20, 100)]) for n in range(80)]
 @contextmanager
 def reading(address, fps=5):
     config = Config.of({"cameras": {"hall": {"source": address}}}, ROOT, str)
-    with closing(Source(config.cameras["hall"].source, fps)) as source:
+    with closing(FrameReader(config.cameras["hall"].source, fps)) as source:
         source.start()
         yield source
 

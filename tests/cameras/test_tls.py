@@ -11,7 +11,7 @@ import pytest
 from benchmarks.rooms.camera import Camera, h264
 from benchmarks.rooms.servers import mediamtx
 from gateway.cameras.config import Config
-from gateway.cameras.source import Source
+from gateway.cameras.sources.reader import FrameReader
 from tests.support.homes import mediamtx_program
 from tests.support.images import ROOT, painted
 from tests.support.service import eventually, free_port, program
@@ -63,7 +63,7 @@ def outcome(address, ca_file=None):
     """ "picture", or the source's fault."""
     keys = {"source": address} | ({"ca_file": ca_file} if ca_file else {})
     camera = Config.of({"cameras": {"hall": keys}}, ROOT, str).cameras["hall"]
-    with closing(Source(camera.source, 5, camera.ca_file)) as source:
+    with closing(FrameReader(camera.source, 5, camera.ca_file)) as source:
         source.start()
         return eventually(lambda: (source.take(0.1) and "picture") or source.fault)
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pytest import approx
 
-from gateway.cameras.motion_gate import MotionGate
+from gateway.cameras.sources.motion import MotionGate
 from gateway.imaging.picture import Picture
 from gateway.rendering.recording import Recording
 from tests.support.homes import ALARM_EVENTS, of_type, watching

@@ -52,6 +52,7 @@ def test_the_other_routes(api):
         assert Image.open(io.BytesIO(client.annotate(CREW, draw=False))).size == (600, 471)
 
 
+@pytest.mark.slow
 def test_errors_carry_the_code_and_retry_after_is_honoured(plain_triton):
     key = "k" * 32
     with serving(**on(plain_triton), api_keys=key) as service:
@@ -96,7 +97,8 @@ def test_the_two_clients_have_one_surface_and_load_no_server_code():
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
     assert {name.split(".")[1] for name in loaded if name.startswith("gateway.")} == {
         "client",
-        "proxies",
+        "errors",
+        "system",
         "results",
     }
     assert not {"fastapi", "tritonclient", "cv2", "numpy"} & set(loaded)
@@ -166,6 +168,7 @@ def test_a_table_shows_names_as_text_and_annotating_in_place_overwrites_nothing(
     assert (folder / "a.annotated.jpg").exists()
 
 
+@pytest.mark.slow
 def test_annotating_replaces_only_its_own_copies(plain, folder):
     (folder / "trip/B.PNG.jpg").write_bytes(unrelated := saved(SCENE, "JPEG"))
     for source in ("B.PNG", "B.PNG", "trip", "trip"):

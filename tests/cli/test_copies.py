@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from gateway.cli.copies import Found, write_photo
+from gateway.cli.input_files import JPEG, find_input_files, unhidden_copies
 from gateway.cli.marks import WORDS, mark_of
-from gateway.cli.sources import JPEG, find_sources, unhidden_copies
 from gateway.results import Covers
 from tests.support.images import painted, saved
 
@@ -26,7 +26,7 @@ def photo(request, tmp_path):
 
 
 def copy(path, out, *, hide):
-    sources = find_sources(
+    sources = find_input_files(
         [path], out, videos=True, hides_faces=hide, kept_suffixes=JPEG | {".png"}
     )
     for source in sources:

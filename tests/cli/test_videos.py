@@ -17,8 +17,8 @@ from PIL import Image, ImageDraw
 from gateway.cli.copies import Marking, Sampling, write_video
 from gateway.cli.marks import Mark, checksum, mark_of
 from gateway.client import Client
-from gateway.imaging.shown import as_shown
 from gateway.imaging.video import read_video
+from gateway.imaging.video_frame import as_shown
 from tests.support.images import FACE, painted, saved, stored_as
 from tests.support.service import COMMAND, command, environment, eventually, on, serving
 from tests.support.videos import LYING, SIZE, STANDING, video

@@ -10,7 +10,7 @@ import pytest
 from websockets.sync.server import serve
 
 from gateway.client import ApiError, AsyncClient, Client
-from gateway.client.replies import VideoLines
+from gateway.client.streams import VideoLines
 from tests.support.images import painted
 from tests.support.service import free_port
 from tests.support.videos import a_fall, video

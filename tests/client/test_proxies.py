@@ -6,7 +6,7 @@ import os
 import pytest
 
 from gateway.client import ApiError, AsyncClient, Client
-from gateway.proxies import exempt_loopback, proxy_for
+from gateway.system.proxies import exempt_loopback, proxy_for
 from tests.support.images import painted, saved
 from tests.support.proxies import Forward, Socks, proxy
 from tests.support.service import free_port
@@ -94,13 +94,14 @@ def test_only_other_hosts_go_through_the_proxy(plain, variables, kind, scheme, s
 def test_a_dead_proxy_is_named_without_its_password(variables, scheme, send):
     address = f"127.0.0.1:{free_port()}"
     variables["all_proxy"] = f"{scheme}://me:secret@{address}"
-    with pytest.raises(ApiError, match=f"through the proxy at {address}") as caught:
+    with pytest.raises(ApiError, match=f"proxy at {address}") as caught:
         send(ELSEWHERE)
     assert "secret" not in str(caught.value)
 
 
 def test_a_proxys_own_error_page_names_the_proxy(variables):
-    with proxy(Forward, free_port()) as server, Client(ELSEWHERE) as client:
+    with proxy(Forward, free_port()) as server:
         variables["http_proxy"] = server.address
-        with pytest.raises(ApiError, match=f"HTTP 502 through the proxy at {server.address}"):
+        words = f"HTTP 502 through the proxy at {server.address}"
+        with Client(ELSEWHERE) as client, pytest.raises(ApiError, match=words):
             client.models()

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from gateway.client import Client
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
 from tests.support.images import ROOT, boxes, grid, painted, saved
 from tests.support.repositories import (
     FILTERED,
@@ -90,12 +90,13 @@ def test_a_missing_group_draws_a_warning_when_it_is_named(service):
     assert (alone["furniture"] is None) == ("furniture" in LACKS[service.model])
 
 
-def test_a_stream_tracks_and_never_warns_of_a_missing_group(service):
+def test_a_stream_tracks_and_warns_of_a_missing_group(service):
     with Client(service.url) as client, client.stream(features="bodies,furniture") as stream:
         replies = [stream.analyze(image, time_s) for time_s, image in a_fall(4, fps=4)]
 
     assert [event.type for reply in replies for event in reply.events] == ["fall"]
-    assert {warning for reply in replies for warning in reply.warnings} == set()
+    lacking = ["This model has no outputs for furniture, so that is null."]
+    assert replies[-1].warnings == (lacking if "furniture" in LACKS[service.model] else [])
     assert [body.box.corners for body in replies[0].bodies] == [approx((300, 60, 380, 360), abs=3)]
 
 
@@ -148,6 +149,7 @@ def test_an_inconsistent_ensemble_is_told_which_tensor(shaped):
         assert "'furniture_scores' has 32 rows" in service.get("/readyz").json()["detail"]
 
 
+@pytest.mark.slow
 def test_from_builds_around_nets_of_other_sizes(tmp_path):
     theirs, raw = tmp_path / "theirs", RAW_FACES | {"face_age": [1]}
     write_shaped_model(theirs, "multitask", (640, 640), 64, raw, batch=4)

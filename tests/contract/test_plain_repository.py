@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gateway.embedded.supervisor import embedded_triton
+from gateway.embedded.server import embedded_triton
 from tests.support.images import FAIL, NAN, boxes, grid, painted, saved
 from tests.support.service import eventually, free_port, on, refusal, serving
 
@@ -105,6 +105,7 @@ def test_a_card_names_things_and_changes_the_pixels(plain_triton, tmp_path):
     assert result["bodies"][0]["action"]["scores"]["b"] == approx(0.2919, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_triton_with_only_http_works(plain_repository):
     with (
         embedded_triton(plain_repository, "--allow-grpc=false") as ports,

@@ -63,6 +63,7 @@ def test_a_tensorrt_model_is_turned_away_in_one_sentence(tmp_path):
     assert "--triton-url" in result.stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_load_is_named(tmp_path):
     write_model(tmp_path, "broken", 'backend: "python"', py=b"import no_such_module")
     result = command("serve", "--port", 0, "--model-repository", tmp_path)

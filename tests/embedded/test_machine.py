@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from gateway.cores import usable_cores
 from gateway.embedded import runtime
 from gateway.errors import SetupError
+from gateway.system.cores import usable_cores
 from tests.support.images import ROOT
 
 

@@ -6,6 +6,7 @@ from PIL import Image
 from gateway.imaging.decoder import Decoder
 from gateway.imaging.image_file import PixelLimits
 from gateway.imaging.picture import full_scale
+from gateway.scheduling.callers import OWN_JOB
 from tests.support.images import CREW, saved
 
 LARGE = saved(Image.new("L", (2000, 1500)))
@@ -20,14 +21,17 @@ def test_large_images_keep_to_the_budget_and_never_hold_up_a_jpeg():
 
     async def scenario():
         decoder = Decoder(PixelLimits(), budget_pixels=7_000_000, cores=8)
-        large = [asyncio.create_task(decoder.run(LARGE, full_scale, hold)) for _ in range(9)]
+        large = [
+            asyncio.create_task(decoder.run(OWN_JOB, LARGE, full_scale, hold)) for _ in range(9)
+        ]
         while len(started) < 2:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         assert (
-            await decoder.run(CREW.read_bytes(), full_scale, lambda picture: picture.width) == 600
+            await decoder.run(OWN_JOB, CREW.read_bytes(), full_scale, lambda picture: picture.width)
+            == 600
         )
         jpeg = saved(Image.new("L", (2000, 1500)), "JPEG")
-        assert await decoder.run(jpeg, full_scale, lambda picture: picture.width) == 2000
+        assert await decoder.run(OWN_JOB, jpeg, full_scale, lambda picture: picture.width) == 2000
         for task in large[::2]:
             task.cancel()  # a thread that is running keeps its share
         await asyncio.sleep(0.2)

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from gateway import boxes
 from gateway.contract.card import Card
-from gateway.contract.frames import write_frame
+from gateway.contract.inputs import write_frame
+from gateway.geometry import boxes
 from gateway.imaging import views
 from gateway.imaging.picture import Picture
 

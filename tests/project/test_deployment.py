@@ -90,17 +90,20 @@ def test_every_metric_that_the_deployment_names_is_exported(api):
 
 
 def test_the_triton_image_installs_all_that_the_steps_and_the_watchdog_import():
-    steps = [
-        f"gateway.steps.{p.stem}"
-        for p in ROOT.glob("gateway/steps/[a-z]*.py")
-        if p.stem != "adapter"
-    ]
+    modules = [*ROOT.glob("gateway/steps/*.py"), *ROOT.glob("gateway/nets/*.py")]
+    entries = [f"gateway.{p.parent.name}.{p.stem}" for p in modules if p.stem != "__init__"]
     graph = grimp.build_graph("gateway", include_external_packages=True, cache_dir=None)
-    entries = [*steps, "gateway.embedded.watchdog"]
+    # Only a build fetches and converts a net, and it imports these as it does so.
+    late = {"huggingface_hub", "safetensors", *graph.find_descendants("gateway.weights.convert")}
+    on_import = f"import sys, {', '.join(set(entries) - {'gateway.steps.adapter'})}"
+    code = f"{on_import}; print(*sys.modules)"
+    assert late.isdisjoint(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    for module in (*late, "triton_python_backend_utils"):
+        graph.remove_module(module)
+    entries.append("gateway.embedded.watchdog")
     imported = {module for entry in entries for module in graph.find_upstream_modules(entry)}
-    outside = {
-        name for name in imported if not name.startswith("gateway")
-    } - sys.stdlib_module_names
+    outside = {name for name in imported if not name.startswith("gateway")}
+    outside -= sys.stdlib_module_names
 
     needed = {canonicalize_name(packages_distributions()[name][0]) for name in outside}
     listed = re.findall(r"(?m)^[\w-]+", (ROOT / "deploy/triton-requirements.txt").read_text())

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks.hiding.measure import has_lost_detail
-from gateway.analysis.hiding.ovals import over_face
-from gateway.blur import BlurStyle
+from gateway.analysis.hiding.covers import over_face
+from gateway.options import BlurStyle
 from gateway.rendering.covers import hide
 from gateway.results import Box, Cover, Face, Point
 from tests.support.images import crew

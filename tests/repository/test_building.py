@@ -8,7 +8,6 @@ import pytest
 from gateway.contract.card import Card
 from gateway.contract.ensemble import Contract
 from gateway.repository.build import build_repository
-from gateway.repository.their_thresholds import their_thresholds
 from gateway.settings import Settings, Target
 from gateway.triton.model_config import read_config, read_spec
 from tests.support.images import CREW, ROOT, boxes, grid, painted, saved, shared
@@ -61,7 +60,8 @@ def test_every_targets_configs_parse_and_fit_together(tmp_path, target):
 
 
 def test_no_python_model_uses_what_jetson_lacks():
-    sources = [*ROOT.glob("gateway/steps/**/*.py"), *ROOT.glob("model_repository/*/1/model.py")]
+    places = "gateway/steps/**/*.py", "gateway/nets/*.py", "model_repository/*/1/model.py"
+    sources = [source for place in places for source in ROOT.glob(place)]
     nodes = [node for source in sources for node in ast.walk(ast.parse(source.read_text()))]
     names = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     requests = [
@@ -82,29 +82,12 @@ def test_a_build_never_deletes_a_folder_that_it_did_not_make(tmp_path):
     assert (result.returncode, (tmp_path / "mine").exists()) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("code", "expected"),
-    [
-        ("best_score = 0\nif s > 0.95: pass", [0.95, 75]),
-        ("top_score = 0.1\nfor s in scores: top_score = max(top_score, s)", [0.95, 75]),
-        ("def keep(scores, score_threshold=0.8, min_size=40): pass", [0.8, 40]),
-        ("self.conf: float = 0.7\nself.min_face = 50", [0.7, 50]),
-        ("MIN_FACE_SIZE = (60, 60)", [0.95, 60]),
-    ],
-)
-def test_their_thresholds_are_read_from_their_code(tmp_path, code, expected):
-    (tmp_path / "1").mkdir()
-    (tmp_path / "1/model.py").write_text(code)
-    assert [value for _, value, _ in their_thresholds(tmp_path)] == expected
-
-
+@pytest.mark.slow
 def test_from_keeps_their_nets_thresholds_and_scale_and_fetches_nothing(plain_repository, tmp_path):
     theirs = shutil.copytree(plain_repository, tmp_path / "theirs")
     step = theirs / "multiemotion_preprocess"
-    (step / "config.pbtxt").write_text('backend: "python"\n' + parameters(face_score_threshold=0.9))
-    (step / "1/model.py").write_text(
-        "MIN_FACE_SIZE = 22\nCROP_SIZE = 100\nraise SystemExit('on Jetson')"
-    )
+    (step / "config.pbtxt").write_text('backend: "python"\n' + parameters(min_score=0.9))
+    (step / "1/model.py").write_text("raise SystemExit('on Jetson')")
     with (theirs / "multiensemble/config.pbtxt").open("a") as config:
         config.write(parameters(pixel_scale=255, pixel_std="255,255,255"))
     emotions = theirs / "multiemotion/config.pbtxt"
@@ -112,19 +95,11 @@ def test_from_keeps_their_nets_thresholds_and_scale_and_fetches_nothing(plain_re
     (theirs / "docs").mkdir()
     built = tmp_path / "built"
 
-    result = command(
-        "models",
-        "build",
-        built,
-        "--target",
-        "jetson",
-        "--from",
-        theirs,
-        cache_dir=tmp_path / "cache",
-    )
+    flags = "--target", "jetson", "--from", theirs, "--min-face-size", 22
+    result = command("models", "build", built, *flags, cache_dir=tmp_path / "cache")
 
-    assert "min_score is 0.9: your face_score_threshold" in result.stdout, result.stderr
-    assert "min_face_size is 22: your MIN_FACE_SIZE" in result.stdout
+    assert "min_score is 0.9: from your multiemotion_preprocess" in result.stdout, result.stderr
+    assert "min_face_size is 22: from --min-face-size" in result.stdout
     assert not (tmp_path / "cache").exists()
     ensemble = read_config(built / "multiensemble")
     assert [tensor.name for tensor in ensemble.input] == ["images"]

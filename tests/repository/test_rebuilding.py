@@ -48,8 +48,8 @@ def test_the_manuals_own_changes_outlast_a_rebuild(tmp_path):
 
 
 def test_a_version_1_build_is_renewed_but_for_what_the_user_changed(tmp_path):
-    old = shutil.copytree(ROOT / "tests/released/repository", tmp_path / "old")
-    theirs = {"motion_preprocess/1/model.py": b"# mine", "mine/config.pbtxt": b"mine"}
+    old = shutil.copytree(ROOT / "tests/repository/built_by/2773597", tmp_path / "old")
+    theirs = {"motion_preprocess/1/model.py": b"# mine", "mine/config.pbtxt": b'name: "mine"'}
     write(old, theirs | {MANIFEST: b""})
 
     build_repository(old, Settings())

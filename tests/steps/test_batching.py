@@ -4,7 +4,7 @@ import numpy as np
 import tritonclient.http as http
 from PIL import Image
 
-from gateway.contract.controls import ON_SUSPICION, Controls
+from gateway.contract.inputs import ON_SUSPICION, Controls
 from gateway.triton.client import datatype_of
 from tests.support.images import CREW
 from tests.support.service import FOR_TRITON
@@ -29,17 +29,18 @@ def multitask(triton, frames):
     return [result.as_numpy(name) for name in ("face_bboxes", "body_joints_keypoints")]
 
 
-def test_a_batch_runs_a_net_no_more_often_than_one_frame_does(api, triton):
+def test_a_batch_runs_a_net_no_more_often_than_one_frame_does(api, triton, pose_net):
     frame = np.asarray(Image.open(CREW).resize((720, 405)))
     api.analyze(CREW.read_bytes(), features="faces")  # holds off the idle probe
     start, alone = counts(triton), multitask(triton, [frame])
     middle, together = counts(triton), multitask(triton, [frame] * 3)
     end = counts(triton)
 
-    for net in {"yunet", "movenet"} & end.keys():
+    for net in ("yunet", pose_net):
         one, three = middle[net] - start[net], end[net] - middle[net]
         assert one.all()
-        assert three.tolist() == [3 * one[0], one[1]]
+        assert three[0] == 3 * one[0]
+        assert three[1] == one[1] or net == "blazepose"  # which takes four crops a call
     for lone, batched in zip(alone, together, strict=True):
         assert lone.any()
         assert (batched == lone).all()

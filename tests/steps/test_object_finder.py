@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gateway.contract.controls import ON_SUSPICION, Controls
 from gateway.contract.fields import MULTITASK, Feature, outputs_of
-from gateway.steps.frame_task import FrameTask
+from gateway.contract.inputs import ON_SUSPICION, Controls
+from gateway.nets.detr import NET as DETR
 from gateway.steps.object_finder import ObjectFinder
-from gateway.steps.outputs import blank_outputs
+from gateway.steps.tensors import FrameTask, blank_outputs
 from gateway.triton.model_config import read_config
 from tests.support.images import ROOT
 
@@ -34,7 +34,8 @@ def find(bodies, retry, lying_score=0.0, **changed):
         calls.append(("movenet", len(pixels), True))
         return {"points": np.ones((len(pixels), 17, 3)), "centre": np.ones((len(pixels), 1))}
 
-    parameters = {key: value.string_value for key, value in CONFIG.parameters.items()} | changed
+    parameters = {key: value.string_value for key, value in CONFIG.parameters.items()}
+    parameters |= {"object_detector": "detr", "pose_net": "movenet", **DETR.parameters, **changed}
     rows, tasks = blank_outputs(outputs_of(MULTITASK), len(bodies)), []
     for at, (x1, y1, x2, y2) in enumerate(body or (0, 0, 0, 0) for body in bodies):
         picture = np.zeros((405, 720, 3), np.uint8)

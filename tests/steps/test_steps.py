@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gateway.contract.controls import Controls
 from gateway.contract.fields import MULTITASK, Feature, outputs_of
-from gateway.steps import objects, posture
-from gateway.steps.crops import Crop
+from gateway.contract.inputs import Controls
+from gateway.nets import detections
+from gateway.nets.detections import Objects, Pose
+from gateway.nets.detr import Detr
+from gateway.nets.inputs import Crop
+from gateway.steps import posture
 from gateway.steps.emotions import Emotions
-from gateway.steps.nets.detr import Detr
-from gateway.steps.objects import Objects
-from gateway.steps.outputs import blank_outputs
-from gateway.steps.protocols import Pose
-from gateway.steps.turned import find_people_turned
+from gateway.steps.lying_people import find_people_turned
+from gateway.steps.tensors import blank_outputs
 
 
 def test_controls_survive_the_trip_as_tensors():
@@ -132,7 +132,7 @@ def test_actions_follow_the_box_and_the_joints(action, box, joints):
 
 def test_a_bed_lowers_a_fall_but_never_vetoes_it():
     box, guess = np.array([200.0, 300, 500, 370]), pose(*[(350, 335)] * 5, fit=0.1, whole=0)
-    bed = Objects(np.array([[100.0, 250, 600, 400]]), np.array([0.99]), np.array([objects.BED]))
+    bed = Objects(np.array([[100.0, 250, 600, 400]]), np.array([0.99]), np.array([detections.BED]))
 
     on_floor, on_bed = (
         posture.judge(box, guess, seen, (405, 720))[1] for seen in (NO_FURNITURE, bed)

@@ -2,20 +2,13 @@
 
 import asyncio
 import uuid
-from contextlib import contextmanager
 
-from gateway.caller import Caller
-from gateway.telemetry import trace
+from gateway.scheduling.callers import Caller, Job
 
 
-@contextmanager
-def working_for(key, subject=None, *, bulk=False):
-    """Inside it, and in tasks made there, the current request is a new one from this caller."""
-    token = trace.current.set(trace.Trace(uuid.uuid4().hex, Caller(key, subject), bulk))
-    try:
-        yield
-    finally:
-        trace.current.reset(token)
+def job(key, subject=None, kind="single"):
+    """A new request from this caller."""
+    return Job(Caller(key, subject), kind, uuid.uuid4().hex)
 
 
 async def settled():

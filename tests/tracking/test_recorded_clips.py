@@ -12,7 +12,7 @@ LINES = gzip.decompress(
     (Path(__file__).parent / "recorded/clips.jsonl.gz").read_bytes()
 ).splitlines()
 CLIPS = {each.clip.name: each for each in map(Exported.model_validate_json, LINES)}
-# Of 30 falls and 48 other clips.
+# Of 30 falls and 48 other clips. A better judge may get any of them right.
 KNOWN_WRONG = {
     "assist/adl_11_sitting_laying_down_slowly",
     "assist/adl_12_sitting_laying_down_quickly",
@@ -31,5 +31,5 @@ def is_judged_right(exported):
     return is_right(exported.clip, events)
 
 
-def test_only_the_known_clips_are_judged_wrong():
-    assert {name for name, each in CLIPS.items() if not is_judged_right(each)} == KNOWN_WRONG
+def test_no_other_clip_is_judged_wrong():
+    assert {name for name, each in CLIPS.items() if not is_judged_right(each)} <= KNOWN_WRONG

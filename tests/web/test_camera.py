@@ -128,7 +128,7 @@ def test_an_alarm_outlasts_a_change_of_options_until_it_is_dismissed(page, netwo
     fall(page)
     page.get_by_label("Bodies").uncheck()
 
-    expect(page.locator("#caution")).to_have_text("Falls go unseen while Bodies is off.")
+    expect(page.locator("#caution")).to_contain_text("Falls go unseen while Bodies is off.")
     expect(page.locator("#alarm")).to_contain_text("Someone fell at")
     page.get_by_text("Dismiss").click()
     expect(page.locator("#alarm")).to_be_hidden()

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from gateway.errors import SetupError
+from gateway.nets import face_mesh, yunet
+from gateway.repository.own_weights import read_own_weights
 from gateway.settings import Settings
 from gateway.weights.cache import WeightsCache
-from gateway.weights.choice import YUNET_RECIPES
 from gateway.weights.local_net import local_net
-from gateway.weights.own_weights import read_own_weights
+from training.emotion import blazeface
 from training.emotion.ferplus import read_split
 from training.emotion.fit import Examples, fit
 from training.emotion.survey import survey
@@ -28,13 +29,12 @@ def main(
 ) -> None:
     settings, own_yunet = Settings(), read_own_weights(weights).get("yunet")
     cache = WeightsCache(settings.cache_dir, settings.downloads)
-    cache.fill(["blazeface", "face_mesh"])
     nets = [
         local_net(net)
         for net in (
-            own_yunet or cache.path(cache.any_of(YUNET_RECIPES)),
-            cache.path("blazeface"),
-            cache.path("face_mesh"),
+            own_yunet or cache.get(*yunet.NET.recipes),
+            cache.get(blazeface.RECIPE),
+            cache.get(*face_mesh.NET.recipes),
         )
     ]
     train, validation = (

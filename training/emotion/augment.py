@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from gateway import boxes
-from gateway.arrays import Array
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from training.emotion.ferplus import SIDE
 
 # The net halves its 100x100 input and drops the outermost pixel, which leaves 48x48.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gateway.arrays import Array
+from gateway.geometry.arrays import Array
 from training.emotion import targets
 from training.emotion.augment import pipeline_crop
 from training.emotion.ferplus import SIDE, Split

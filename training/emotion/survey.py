@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from rich.progress import track
 
-from gateway import boxes
-from gateway.arrays import Array, Net
-from gateway.steps.faces import Faces
-from gateway.steps.nets import blazeface, face_mesh, yunet
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array, Net
+from gateway.nets import face_mesh, yunet
+from gateway.nets.detections import Faces
+from training.emotion import blazeface
 from training.emotion.ferplus import SIDE
 
 _MARGIN = 16
@@ -36,7 +37,7 @@ def survey(faces: Array, yunet_net: Net, blazeface_net: Net, mesh_net: Net) -> S
         by_blazeface = blazeface.look(_zoomed(scene, _BLAZEFACE_ZOOM), blazeface_net, 0.3)
         views = (
             _the_face(by_yunet.scaled(1 / _YUNET_ZOOM)),
-            _the_face(blazeface.to_usual_boxes(by_blazeface).scaled(1 / _BLAZEFACE_ZOOM)),
+            _the_face(by_blazeface.scaled(1 / _BLAZEFACE_ZOOM)),
         )
         for detector, view in enumerate(views):
             if len(view):

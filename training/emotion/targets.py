@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway.arrays import Array, sigmoid
+from gateway.geometry.arrays import Array, sigmoid
 
 # Pleasure and arousal of each emotion's word, from Russell and Mehrabian (1977), in the order
 # of `ferplus.EMOTIONS`. Neutral is the origin.

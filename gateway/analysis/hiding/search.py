@@ -3,20 +3,17 @@
 import asyncio
 from contextlib import suppress
 
-from gateway.analysis.contact_sheet import FACE_PX, ContactSheet
-from gateway.analysis.hiding import choice
-from gateway.analysis.hiding.levels import EFFORTS, Effort
-from gateway.analysis.hiding.sweep import sweep
-from gateway.analysis.source import Source
+from gateway.analysis.close_ups import FACE_PX, ContactSheet
+from gateway.analysis.hiding import covers
+from gateway.analysis.hiding.sweep import LEVELS, SearchLevel, sweep
+from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble
-from gateway.backend.keeper import Keeper
-from gateway.blur import BlurLevel
-from gateway.contract.controls import Controls
-from gateway.contract.crops import FACES_ACROSS
+from gateway.backend.loader import ModelLoader
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
+from gateway.contract.inputs import FACES_ACROSS, Controls
 from gateway.errors import BackendUnavailable, InvalidOption
-from gateway.request_options import RequestOptions, Version
+from gateway.options import BlurLevel, RequestOptions, Version
 from gateway.results import Covers, ModelId
 from gateway.telemetry import trace
 
@@ -31,57 +28,57 @@ class CoverOptions(RequestOptions):
     """A version of the ensemble; the newest by default."""
 
 
-async def find_covers(keeper: Keeper, source: Source, options: CoverOptions) -> Covers:
-    effort = EFFORTS[options.blur_level]
+async def find_covers(loader: ModelLoader, source: RequestImage, options: CoverOptions) -> Covers:
+    level = LEVELS[options.blur_level]
     for _ in range(_RETRIES):
-        ensemble = await keeper.ensemble(options.version)
+        ensemble = await loader.ensemble(options.version)
         with suppress(BackendUnavailable):
-            return await _search(source, ensemble, effort)
-    return await _search(source, await keeper.ensemble(options.version), effort)
+            return await _search(source, ensemble, level)
+    return await _search(source, await loader.ensemble(options.version), level)
 
 
-async def _search(source: Source, ensemble: Ensemble, effort: Effort) -> Covers:
-    _check_model(ensemble.contract, effort)
-    swept = await sweep(source, ensemble, effort)
-    candidates = await asyncio.to_thread(choice.candidates, swept, effort)
-    if doubtful := choice.doubtful(candidates):
-        await _look_again(source, ensemble, doubtful, effort)
+async def _search(source: RequestImage, ensemble: Ensemble, level: SearchLevel) -> Covers:
+    _check_model(ensemble.contract, level)
+    swept = await sweep(source, ensemble, level)
+    candidates = await asyncio.to_thread(covers.candidates, swept, level)
+    if doubtful := covers.doubtful(candidates):
+        await _look_again(source, ensemble, doubtful, level)
     model = ensemble.contract.model
     trace.ran(model.name, model.version)
     return Covers(
         request_id=trace.request_id(),
         model=ModelId(name=model.name, version=model.version),
         image=swept.image,
-        covers=await asyncio.to_thread(choice.covers, candidates, swept),
+        covers=await asyncio.to_thread(covers.covers, candidates, swept),
     )
 
 
 async def _look_again(
-    source: Source, ensemble: Ensemble, doubtful: list[choice.Candidate], effort: Effort
+    source: RequestImage, ensemble: Ensemble, doubtful: list[covers.Candidate], level: SearchLevel
 ) -> None:
-    """A face is still a face when it is cut out and shown at another size. A wheel seldom is."""
-    seen, frame = [candidate.sighting for candidate in doubtful], ensemble.contract.frame_size
-    scale = FACE_PX / min(sighting.side for sighting in seen)
-    controls = Controls(frozenset({Feature.FACES}), effort.least_score, 0)
-    async with source.room.for_crops([FACE_PX * FACES_ACROSS] * len(seen)):
+    """Detects each doubtful box again at another size, which false faces seldom survive."""
+    seen, frame = [candidate.found_face for candidate in doubtful], ensemble.contract.frame_size
+    scale = FACE_PX / min(found_face.side for found_face in seen)
+    controls = Controls(frozenset({Feature.FACES}), level.least_score, 0)
+    async with source.crops([FACE_PX * FACES_ACROSS] * len(seen)):
         sheets = await source.read(lambda *_: scale, lambda p: ContactSheet.all_of(p, seen, frame))
-        answers = await ensemble.look_at([(sheet.view, controls) for sheet in sheets])
+        answers = await ensemble.look_at(source.job, [(sheet.view, controls) for sheet in sheets])
     again = (f for s, answer in zip(sheets, answers, strict=True) for f in s.found_again(answer))
     for candidate, face in zip(doubtful, again, strict=True):
         candidate.weigh_in(face.score if face else 0)
 
 
-def _check_model(contract: Contract, effort: Effort) -> None:
+def _check_model(contract: Contract, level: SearchLevel) -> None:
     if Feature.FACES not in contract.features:
         raise InvalidOption(
             "blur_faces needs a model that finds faces, and this one does not.",
             reason="no_face_outputs",
         )
     own = contract.card.min_score
-    if not contract.takes("min_score") and (own is None or own > effort.most_fixed_score):
+    if not contract.takes("min_score") and (own is None or own > level.most_fixed_score):
         raise InvalidOption(
             "blur_faces needs a model whose thresholds can be lowered, and this one's cannot, so "
             "faces would be missed. It needs a min_score input, or a model card whose min_score "
-            f"is {effort.most_fixed_score} or less.",
+            f"is {level.most_fixed_score} or less.",
             reason="fixed_threshold",
         )

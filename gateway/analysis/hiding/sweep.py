@@ -1,23 +1,28 @@
-"""Looks at the whole picture, then at tiles, then at smaller tiles wherever there is a crowd."""
+"""Looks at the whole picture, then at tiles, then at smaller tiles wherever there is a crowd.
+
+Each `blur_level`'s numbers were tuned for YuNet, on the photos that docs/hiding.md does not report.
+"""
 
 import math
 from dataclasses import dataclass
 
-from gateway.analysis.hiding.levels import Effort
-from gateway.analysis.sightings import Sighting, is_cut_off
-from gateway.analysis.source import Source
+from gateway.analysis.findings import FoundFace, is_cut_off
+from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble, Frame
-from gateway.contract.controls import Controls
 from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import FACES, Feature
+from gateway.contract.inputs import Controls
 from gateway.errors import InvalidOption
 from gateway.imaging import views
-from gateway.imaging.picture import Picture
+from gateway.imaging.picture import Picture, full_scale
 from gateway.imaging.views import Placement, Region, Size, View
+from gateway.options import BlurLevel
 from gateway.results import Body, ImageInfo
 
+_TYPICAL_SHARE = 1e-3  # of the picture: a face of 26 px in one of 1024x683
+
 _ONLY_FACES = frozenset({Feature.FACES})
-# A large photo gets more tiles than `detail=high` gives it, until a face of 32 px has 24.
+# A large photo is tiled more finely than for `detail=high`: a 32 px face keeps 24 px in a tile.
 _LARGE_PHOTO_SCALE, _LARGE_PHOTO_TILES = 0.75, 64
 # A face that is too large to lie whole in any tile must be large enough for the scale before.
 _MOST_STEP = 3.5
@@ -26,16 +31,60 @@ _LEAST_STEP = 1.2
 # is a floor or a shadow.
 _PLAIN_FACE_PX = 80
 _QUARTERS = 1.65  # the most that four overlapping tiles enlarge one
-_CROWD, _SMALL_FACE_PX, _LIKELY = 4, 20, 0.5  # so many likely faces that small make a crowd
+_CROWD, _SMALL_FACE_PX, _LIKELY = 4, 20, 0.5  # a tile with this many small faces is cut further
 _FULL_TILE_ZOOM = 8  # a tile that fills the model's rows even at this scale is given up
 _MOST_TILES = 1200
 _AT_ONCE = 24  # tiles in memory
 
 
 @dataclass(frozen=True)
-class Swept:
+class SearchLevel:
+    least_score: float  # asked of the model
+    most_fixed_score: float  # a model whose threshold cannot be lowered must have one this low
+    most_zoom: float  # of the tiles that cover the whole picture
+    crowd_zoom: float  # and of those that are cut further, for their many small faces
+    covers_bodies_heads: bool
+    typical_belief: float
+    belief_per_tenfold: float
+    belief_for_a_stray: float
+
+    def belief_needed(self, share: float, is_stray: bool) -> float:
+        """A wrong cover spoils a picture by its size, so a larger box must be more like a face.
+
+        A *stray* is on no body's shoulders, and not among faces of its size.
+        """
+        by_size = self.belief_per_tenfold * math.log10(share / _TYPICAL_SHARE)
+        return self.typical_belief + by_size + self.belief_for_a_stray * is_stray
+
+
+LEVELS = {
+    BlurLevel.THOROUGH: SearchLevel(
+        least_score=0.12,
+        most_fixed_score=0.25,
+        most_zoom=2,
+        crowd_zoom=3.2,
+        covers_bodies_heads=True,
+        typical_belief=0.2,
+        belief_per_tenfold=0.06,
+        belief_for_a_stray=0.08,
+    ),
+    BlurLevel.BALANCED: SearchLevel(
+        least_score=0.3,
+        most_fixed_score=0.5,
+        most_zoom=1.2,
+        crowd_zoom=2,
+        covers_bodies_heads=False,
+        typical_belief=0.4,
+        belief_per_tenfold=0.05,
+        belief_for_a_stray=0.1,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class SweepResult:
     image: ImageInfo
-    sightings: list[Sighting]  # most faces are here several times
+    found_faces: list[FoundFace]  # a face is listed once for each tile that shows it
     bodies: list[Body]
 
 
@@ -48,38 +97,36 @@ class _Tile:
         return [_Tile(part, scale) for part in views.tile_regions(self.region, scale, frame)]
 
 
-async def sweep(source: Source, ensemble: Ensemble, effort: Effort) -> Swept:
+async def sweep(source: RequestImage, ensemble: Ensemble, level: SearchLevel) -> SweepResult:
     contract, frame = ensemble.contract, ensemble.contract.frame_size
-
-    def scale_for(width: int, height: int) -> float:
-        return max(frame[0] / width, frame[1] / height)  # enough for a frame that is stretched
 
     def first_cut(picture: Picture) -> tuple[ImageInfo, View]:
         info = ImageInfo(width=picture.width, height=picture.height, format=picture.format)
         return info, views.whole_view(picture, frame, contract.card.resize)
 
     def framed(view: View, features: frozenset[Feature] = _ONLY_FACES) -> Frame:
-        return view, Controls(features, effort.least_score, 0, 1, view.extent)
+        return view, Controls(features, level.least_score, 0, 1, view.extent)
 
     async def look_at_tiles(tiles: list[_Tile]) -> list[tuple[FrameAnswer, Placement]]:
-        async with source.room.for_frames(len(tiles), frame):
+        async with source.frames(len(tiles), frame):
             cuts = await source.read(
                 lambda *_: max(tile.scale for tile in tiles),
                 lambda picture: [views.tile_view(picture, t.region, t.scale) for t in tiles],
             )
-            answers = await ensemble.look_at(list(map(framed, cuts)))
+            answers = await ensemble.look_at(source.job, list(map(framed, cuts)))
             return [(answer, view.placement) for answer, view in zip(answers, cuts, strict=True)]
 
-    bodies = {Feature.BODIES} & contract.features if effort.covers_bodies_heads else set()
-    async with source.room.for_frames(1, frame):
-        image, view = await source.read(scale_for, first_cut)
-        (answer,) = await ensemble.look_at([framed(view, _ONLY_FACES | bodies)])
-    swept = Swept(image, _sightings(answer, view.placement), answer.bodies(view.placement))
+    bodies = {Feature.BODIES} & contract.features if level.covers_bodies_heads else set()
+    async with source.frames(1, frame):
+        # At the scale that the tiles will need.
+        image, view = await source.read(full_scale, first_cut)
+        (answer,) = await ensemble.look_at(source.job, [framed(view, _ONLY_FACES | bodies)])
+    swept = SweepResult(image, _sightings(answer, view.placement), answer.bodies(view.placement))
 
     whole = _Tile(view.placement.region, min(view.placement.scale))
-    scales = _scales(frame, image.width, image.height, effort)
+    scales = _scales(frame, image.width, image.height, level)
     waiting = [tile for scale in scales for tile in whole.cut_up(scale, frame)]
-    waiting = waiting or _further(whole, answer, swept.sightings, frame, effort)
+    waiting = waiting or _further(whole, answer, swept.found_faces, frame, level)
     finest, spent, overflowed = max(scales, default=0), 0, answer.is_full(FACES)
     while waiting:
         if spent + len(waiting) > _MOST_TILES:
@@ -88,21 +135,21 @@ async def sweep(source: Source, ensemble: Ensemble, effort: Effort) -> Swept:
         spent += len(tiles)
         for tile, (answer, placement) in zip(tiles, await look_at_tiles(tiles), strict=True):
             seen = _sightings(answer, placement)
-            # Large or cut-off faces were seen better at a smaller scale, unless they had no row.
+            # A smaller scale showed large or cut-off faces better, unless its rows were all taken.
             if not overflowed:
                 seen = [s for s in seen if not is_cut_off(s.face, placement, image)]
                 seen = [s for s in seen if s.side * whole.scale < _PLAIN_FACE_PX]
-            swept.sightings.extend(seen)
+            swept.found_faces.extend(seen)
             overflowed |= answer.is_full(FACES)
             if tile.scale >= finest:
-                waiting += _further(tile, answer, seen, frame, effort)
+                waiting += _further(tile, answer, seen, frame, level)
     return swept
 
 
-def _scales(frame: Size, width: int, height: int, effort: Effort) -> list[float]:
+def _scales(frame: Size, width: int, height: int, level: SearchLevel) -> list[float]:
     """Those at which the whole picture is tiled, smallest first."""
     large = min(views.tile_scale(frame, width, height, _LARGE_PHOTO_TILES), _LARGE_PHOTO_SCALE)
-    finest = min(max(views.tile_scale(frame, width, height), large), effort.most_zoom)
+    finest = min(max(views.tile_scale(frame, width, height), large), level.most_zoom)
     whole = views.frame_scale(frame, width, height)
     if finest < whole * _LEAST_STEP:
         return []
@@ -111,18 +158,18 @@ def _scales(frame: Size, width: int, height: int, effort: Effort) -> list[float]
 
 
 def _further(
-    tile: _Tile, answer: FrameAnswer, seen: list[Sighting], frame: Size, effort: Effort
+    tile: _Tile, answer: FrameAnswer, seen: list[FoundFace], frame: Size, level: SearchLevel
 ) -> list[_Tile]:
     scale = tile.scale * _QUARTERS
     if answer.is_full(FACES) and scale > _FULL_TILE_ZOOM:
         raise _too_crowded()
     small = sum(s.face.score >= _LIKELY and s.side * s.scale < _SMALL_FACE_PX for s in seen)
-    crowded = small >= _CROWD and scale <= effort.crowd_zoom
+    crowded = small >= _CROWD and scale <= level.crowd_zoom
     return tile.cut_up(scale, frame) if crowded or answer.is_full(FACES) else []
 
 
-def _sightings(answer: FrameAnswer, placement: Placement) -> list[Sighting]:
-    return [Sighting(face, min(placement.scale)) for face in answer.faces(placement)]
+def _sightings(answer: FrameAnswer, placement: Placement) -> list[FoundFace]:
+    return [FoundFace(face, min(placement.scale)) for face in answer.faces(placement)]
 
 
 def _too_crowded() -> InvalidOption:

@@ -79,7 +79,7 @@ async def joined(chunks: Chunks) -> bytes:
 
 
 async def _received(request: Request, settings: Settings) -> Chunks:
-    """Each chunk buys time at the least rate, so a trickle runs out like a stall does."""
+    """Each chunk extends the deadline by its size, so a very slow upload times out too."""
     clock = asyncio.get_running_loop().time
     patience_s, more = settings.upload_idle_s, True
     while more:

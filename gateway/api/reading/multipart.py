@@ -12,10 +12,10 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from gateway.api.reading.chunks import Chunks, joined, peek, within
-from gateway.api.reading.form import LONGEST_OPTION, MOST_FIELDS, Form
+from gateway.api.reading.upload import LONGEST_OPTION, MOST_FIELDS, Upload
 from gateway.errors import InvalidBody, InvalidOption
 from gateway.imaging.signatures import image_format
-from gateway.request_options import quoted
+from gateway.options import quoted
 
 _MOST_HEADER_BYTES = 8192
 
@@ -46,7 +46,7 @@ def boundary_of(content_type: str, head: bytes) -> bytes | None:
 
 
 async def files_in(
-    chunks: Chunks, boundary: bytes, form: Form, file_fields: tuple[str, ...]
+    chunks: Chunks, boundary: bytes, form: Upload, file_fields: tuple[str, ...]
 ) -> AsyncIterator[File]:
     """Each file, of which what is left unread is skipped. The other fields go into the form."""
     events, parts = _events(chunks, boundary), 0

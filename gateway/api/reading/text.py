@@ -1,25 +1,125 @@
-"""Images that arrive as text: base64, `data:` URLs and URL-encoded forms."""
+"""Images that arrive as text: JSON, URL-encoded forms, base64 and `data:` URLs."""
 
+import asyncio
 import binascii
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
-from gateway.api.reading.form import IMAGE_FIELDS, LONGEST_OPTION, MOST_FIELDS, Form, Part
-from gateway.api.reading.stepwise import STEP_BYTES, gathered, in_steps
+import pybase64
+
+from gateway.api.reading.upload import IMAGE_FIELDS, MOST_FIELDS, Part, Upload
 from gateway.errors import InvalidBody
 from gateway.imaging.signatures import HEAD_BYTES, image_format, looks_like_text
 
+T = TypeVar("T")
+
 _START = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s{0,256}(data:[^,]{0,200},)?")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_MOST_JSON_VALUES = 10_000  # a tiny JSON value takes a hundred times its size in memory
+# urllib makes an object for each escape, so it is given a piece at a time. None ends within one.
+_PIECE = re.compile(rb"(?s).{1,65536}(?:\Z|(?<!%)(?<!%.)|(?=%))")
+# Parsing copies the text several times, so large texts are parsed one at a time.
+_LARGE_BYTES = 1 << 22
+_LARGE_TEXT = ThreadPoolExecutor(1, "large-text")
+
+
+async def off_the_loop(work: Callable[[bytes], T], text: bytes) -> T:
+    lane = _LARGE_TEXT if len(text) > _LARGE_BYTES else None
+    return await asyncio.get_running_loop().run_in_executor(lane, work, text)
+
+
+def parse_json(body: bytes, as_object: Callable[[list[tuple[str, Any]]], Any] = dict) -> Any:
+    if sum(map(body.count, (b",", b"[", b"{"))) > _MOST_JSON_VALUES:
+        raise InvalidBody("The JSON has too many values; send an image as one base64 string.")
+    try:
+        # Not strict, so that base64 that was pasted in with its line breaks is still read.
+        return json.loads(body, strict=False, object_pairs_hook=as_object)
+    except RecursionError:
+        raise InvalidBody("The JSON is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        reason = error.msg.removesuffix(" at")
+        raise InvalidBody(f"The body is not valid JSON: {reason} at line {error.lineno}.") from None
+    except ValueError as error:
+        raise InvalidBody(f"The body is not valid JSON: {error}.") from None
+
+
+def read_json(body: bytes, form: Upload) -> None:
+    document = parse_json(body, _Pairs)
+    if not isinstance(document, _Pairs):
+        raise InvalidBody('The JSON must be an object, like {"image": "<base64>"}.')
+    for name, value in document.pairs:
+        if name == "filename":  # a batch's item, sent alone
+            continue
+        if name not in IMAGE_FIELDS:
+            form.add_field(name, value)
+        elif value is not None:
+            for item in value if isinstance(value, list) and name != "image" else [value]:
+                form.add_part(_part(item))
+
+
+class _Pairs:
+    """A JSON object that keeps a repeated key, where a dict would silently take the last."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        self.pairs = pairs
+
+    def __repr__(self) -> str:
+        return "{…}"
+
+
+def _part(item: Any) -> Part:
+    fields = dict(item.pairs) if isinstance(item, _Pairs) else {"image": item}
+    name, image, url = (fields.pop(key, None) for key in ("filename", "image", "url"))
+    if not fields and isinstance(image, str) and url is None:
+        part = Part(image.encode(errors="replace"), is_text=True)
+    elif not fields and url is not None and image is None:
+        part = Part.at(url)
+    else:
+        shapes = (
+            "In JSON, 'image' is one base64 string. Several go in the list 'images', each as such "
+            "a string, or as an object with 'image' or 'url' and perhaps 'filename'."
+        )
+        part = Part(InvalidBody(shapes))
+    return part.named(name.encode(errors="replace")) if isinstance(name, str) else part
+
+
+def read_url_encoded(body: bytes, form: Upload) -> None:
+    if body.count(b"&") >= form.bounds.images + MOST_FIELDS:
+        raise InvalidBody("The form has too many fields.")
+    for field in filter(None, body.split(b"&")):
+        raw_name, _, value = field.partition(b"=")
+        name = _from_form(raw_name[:HEAD_BYTES]).decode(errors="replace")
+        if name in IMAGE_FIELDS:
+            # `curl -d` leaves base64's "+" as it is, so it is a space only if others are escaped.
+            is_escaped = b"%2B" in value or image_format(_from_form(value[: 3 * HEAD_BYTES]))
+            form.add_part(Part((_from_form if is_escaped else _unescaped)(value), is_text=True))
+        else:
+            form.add_field(name, _from_form(value))
+
+
+def _from_form(text: bytes) -> bytes:
+    return _unescaped(text.replace(b"+", b" "))
+
+
+def _unescaped(text: bytes) -> bytes:
+    if b"%" not in text:
+        return text
+    return b"".join(unquote_to_bytes(piece[0]) for piece in _PIECE.finditer(text))
 
 
 def is_encoded_image(text: bytes) -> bool:
+    data_url, payload = _split(text[:HEAD_BYTES])
+    letters = payload.translate(_URL_SAFE, delete=b" \t\r\n")
     try:
-        start = next(_decoded(text[:HEAD_BYTES]), b"")
+        return data_url is not None or bool(
+            image_format(_from_base64(letters[: len(letters) & ~3]))
+        )
     except binascii.Error:
-        start = b""
-    return _prefix(text)[1] is not None or image_format(start) is not None
+        return False
 
 
 def image_bytes(content: bytes, *, is_text: bool) -> bytes:
@@ -30,8 +130,10 @@ def image_bytes(content: bytes, *, is_text: bool) -> bytes:
         return content
     if re.match(rb"https?://", content):
         raise InvalidBody("'image' holds an address; send that as 'url'.")
+    data_url, payload = _split(content)
+    payload = _unescaped(payload) if data_url else payload
     try:
-        return gathered(_decoded(content))
+        return payload if data_url and b";base64" not in data_url.lower() else _from_base64(payload)
     except binascii.Error:
         raise InvalidBody(
             "The image's text is not base64 or a data: URL, or is cut off. A file name is never "
@@ -39,55 +141,14 @@ def image_bytes(content: bytes, *, is_text: bool) -> bytes:
         ) from None
 
 
-def read_url_encoded(body: bytes, form: Form) -> None:
-    view, at = memoryview(body), 0
-    for _ in range(form.bounds.images + MOST_FIELDS):
-        end = found if (found := body.find(b"&", at)) >= 0 else len(body)
-        raw_name = body[at : min(end, at + HEAD_BYTES)].partition(b"=")[0]
-        name, value = (
-            _unquoted(raw_name).decode(errors="replace"),
-            view[at + len(raw_name) + 1 : end],
-        )
-        if name in IMAGE_FIELDS:
-            # `curl -d` leaves base64's "+" as it is, so it is a space only if others are escaped.
-            start = bytes(value[:STEP_BYTES])
-            is_escaped = b"%2B" in start or image_format(_unquoted(start[: 3 * HEAD_BYTES]))
-            unquote = _unquoted if is_escaped else unquote_to_bytes
-            form.add_part(Part(gathered(map(unquote, in_steps(value, b"%"))), is_text=True))
-        elif end > at:
-            form.add_field(name, _unquoted(bytes(value[: 3 * LONGEST_OPTION + 1])))
-        if (at := end + 1) >= len(body):
-            return
-    raise InvalidBody("The form has too many fields.")
-
-
-def _unquoted(text: bytes) -> bytes:
-    return unquote_to_bytes(text.replace(b"+", b" "))
-
-
-def _prefix(text: bytes) -> tuple[int, bytes | None]:
-    """Where the payload starts, and the head of its `data:` URL if it has one."""
+def _split(text: bytes) -> tuple[bytes | None, bytes]:
+    """The head of its `data:` URL if it has one, and the payload."""
     found = _START.match(text)
     assert found
-    return found.end(), found[1]
+    return found[1], text[found.end() :]
 
 
-def _decoded(text: bytes) -> Iterator[bytes]:
-    start, data_url = _prefix(text)
-    steps = in_steps(memoryview(text)[start:], b"%")
-    if data_url is None:
-        return _from_base64(steps)
-    unquoted = map(unquote_to_bytes, steps)
-    return _from_base64(unquoted) if b";base64" in data_url.lower() else unquoted
-
-
-def _from_base64(steps: Iterable[bytes]) -> Iterator[bytes]:
+def _from_base64(text: bytes) -> bytes:
     """Plain or URL-safe, wrapped in lines or not, and with or without its padding."""
-    rest = b""
-    for step in steps:
-        letters = rest + step.translate(_URL_SAFE, delete=b" \t\r\n")
-        whole = len(letters.rstrip(b"=")) // 4 * 4
-        yield binascii.a2b_base64(letters[:whole], strict_mode=True)
-        rest = letters[whole : whole + 4]
-    rest = rest.rstrip(b"=")
-    yield binascii.a2b_base64(rest + b"=" * (-len(rest) % 4), strict_mode=True)
+    letters = text.translate(_URL_SAFE, delete=b" \t\r\n").rstrip(b"=")
+    return pybase64.b64decode(letters + b"=" * (-len(letters) % 4), validate=True)

@@ -6,10 +6,10 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
-from gateway import proxies
 from gateway.api.reading.chunks import too_large
 from gateway.errors import InvalidBody, UploadTimeout, UrlNotAllowed
 from gateway.settings import Settings
+from gateway.system import proxies
 
 _MOST_REDIRECTS = 5
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -19,9 +19,15 @@ class UrlFetcher:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._hosts = {host.lower() for host in settings.url_hosts}
+        tls = httpx.create_ssl_context()
+        origins = [f"{scheme}://{host}" for scheme in _DEFAULT_PORTS for host in self._hosts]
         self._http = httpx.AsyncClient(
             timeout=None,
-            transport=proxies.AsyncTransport(),
+            transport=httpx.AsyncHTTPTransport(tls),
+            mounts={
+                origin: httpx.AsyncHTTPTransport(tls, proxy=proxies.proxy_for(origin))
+                for origin in origins
+            },
             # One client's cookies must not travel with another's request.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             headers={"Accept-Encoding": "identity", "User-Agent": "vision-gateway"},
@@ -42,8 +48,8 @@ class UrlFetcher:
             ) from None
         except (httpx.InvalidURL, UnicodeError):
             raise InvalidBody("'url' is not a valid address.") from None
-        except httpx.HTTPError as error:
-            way = proxies.through(error.request.url)
+        except proxies.NETWORK_ERRORS:
+            way = proxies.through(address.strip())
             raise InvalidBody(
                 f"The URL could not be fetched{way}; upload the image instead."
             ) from None

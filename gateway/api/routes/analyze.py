@@ -6,16 +6,13 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from gateway.analysis.annotate import AnnotateOptions, annotate
-from gateway.analysis.batch import analyze_all
 from gateway.analysis.hiding.search import CoverOptions, find_covers
-from gateway.analysis.muster import Muster
+from gateway.analysis.many_images import analyze_all
 from gateway.analysis.options import Options
-from gateway.analysis.source import Source
 from gateway.api.image_request import ImageRequestDep
 from gateway.api.openapi import image_route
-from gateway.api.problems import problem_of
-from gateway.api.reading.form import Part
-from gateway.api.responses import BoundedResponse, as_json, wants_png
+from gateway.api.reading.upload import Part
+from gateway.api.responses import BoundedResponse, as_json, problem_of, wants_png
 from gateway.errors import GatewayError
 from gateway.results import Analysis, BatchItem, BatchResult, Covers
 
@@ -37,7 +34,7 @@ _PICTURE = {
 async def analyze(request: ImageRequestDep) -> Response:
     """Find faces, emotions, bodies and furniture in one image."""
     async with request.image(Options) as (image, options):
-        return as_json(await request.services.analyzer.analyze(image, options))
+        return as_json(await request.analyze(image, options))
 
 
 @router.post(
@@ -46,13 +43,13 @@ async def analyze(request: ImageRequestDep) -> Response:
 async def analyze_batch(request: ImageRequestDep) -> Response:
     """Analyze many images. The results are in order, and a bad image fails alone."""
     settings = request.services.settings
-    async with request.images(Options) as (parts, options):
+    async with request.images(Options, "batch") as (parts, options):
         if options.version or not settings.ensemble:  # a 404 is for the whole batch
-            await request.services.keeper.ensemble(options.version)
+            await request.services.loader.ensemble(options.version)
 
-        async def analyzed(image: bytes, muster: Muster) -> bytes:
+        async def analyzed(image: bytes) -> bytes:
             """As JSON at once: a batch's many small objects would stall the garbage collector."""
-            return to_json(await request.services.analyzer.analyze(image, options, muster))
+            return to_json(await request.analyze(image, options))
 
         loaders = [partial(request.load, part) for part in parts]
         outcomes = await analyze_all(analyzed, loaders, request.time_limit(len(parts)))
@@ -76,8 +73,8 @@ async def annotate_image(request: ImageRequestDep) -> Response:
     """Return the picture with the results drawn on, and its faces hidden if asked."""
     services, image_format = request.services, "png" if wants_png(request.http) else "jpeg"
     async with request.image(AnnotateOptions) as (image, options):
-        source = Source(services.decoder, services.analyzer.room, image)
-        picture = await annotate(services.analyzer, source, options, image_format)
+        with request.open(image) as opened:
+            picture = await annotate(services.analyzer, opened, options, image_format)
     headers = {} if picture.hidden is None else {"X-Faces-Hidden": str(picture.hidden)}
     return BoundedResponse(picture.data, headers=headers, media_type=picture.media_type)
 
@@ -87,5 +84,5 @@ async def covers(request: ImageRequestDep) -> Response:
     """List the ovals that would hide the picture's faces, for a program that paints its own."""
     services = request.services
     async with request.image(CoverOptions) as (image, options):
-        source = Source(services.decoder, services.analyzer.room, image)
-        return as_json(await find_covers(services.keeper, source, options))
+        with request.open(image) as opened:
+            return as_json(await find_covers(services.loader, opened, options))

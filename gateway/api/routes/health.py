@@ -26,9 +26,9 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz", openapi_extra={"responses": error_responses([BackendUnavailable])})
 async def ready(services: ServicesDep) -> dict[str, str]:
     """An image can be analyzed now."""
-    if fault := services.keeper.fault:
+    if fault := services.loader.fault:
         raise BackendUnavailable(str(fault))
-    return {"status": "ready", "transport": await services.keeper.transport()}
+    return {"status": "ready", "transport": await services.loader.transport()}
 
 
 @router.get(

@@ -24,10 +24,12 @@ _CLASSIFIER = "preprocess_resnet50_ensemble"
 @router.post("/v1/classify", response_model=Classes, openapi_extra=image_route(ClassifyOptions))
 async def classify(request: ImageRequestDep) -> Response:
     """Name what the image shows, among ImageNet's 1,000 classes."""
-    async with request.image(ClassifyOptions) as (image, options):
+    async with request.image(ClassifyOptions, "direct") as (image, options):
         ranked = InferOptions(outputs=("OUTPUT",), top_k=options.top_k)
         try:
-            async with request.services.any_model.session(_CLASSIFIER, ranked) as session:
+            async with request.services.any_model.session(
+                request.job, _CLASSIFIER, ranked
+            ) as session:
                 answer = await session.infer(image)
         except UnknownModel:
             raise UnknownModel(
@@ -51,9 +53,9 @@ async def infer(
     """Send images as the tensor that the model declares. `Accept: image/png` returns a mask."""
     services = request.services
     async with (
-        request.images(InferOptions, usually_one=True) as (parts, options),
+        request.images(InferOptions, "direct") as (parts, options),
         request.time_limit(len(parts)),
-        services.any_model.session(name, options) as session,
+        services.any_model.session(request.job, name, options) as session,
     ):
         answer = await session.infer_all([partial(request.load, part) for part in parts])
         if wants_png(request.http):
@@ -69,7 +71,9 @@ async def stream_to_model(name: str, websocket: WebSocket) -> None:
     async with (
         open_socket(websocket) as socket,
         socket.admitted(),
-        socket.services.any_model.session(name, socket.options(InferOptions)) as session,
+        socket.services.any_model.session(
+            socket.job("direct"), name, socket.options(InferOptions)
+        ) as session,
     ):
         while True:
             arrival = await socket.next_frame()

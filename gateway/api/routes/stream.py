@@ -6,8 +6,7 @@ import math
 from fastapi import APIRouter, WebSocket
 
 from gateway.api.image_request import deadline
-from gateway.api.newest import Newest
-from gateway.api.sockets import open_socket
+from gateway.api.sockets import LatestFrame, open_socket
 from gateway.errors import GatewayError, InvalidOption
 from gateway.tracking.options import StreamOptions
 from gateway.tracking.stream import Stream
@@ -20,8 +19,8 @@ async def stream_frames(websocket: WebSocket) -> None:
     """Answer the newest frame, with track ids and events. A bad frame costs only itself."""
     async with open_socket(websocket) as socket, socket.admitted(), asyncio.TaskGroup() as tasks:
         services = socket.services
-        stream = Stream(services.analyzer, socket.options(StreamOptions))
-        newest, latest_s = Newest(), -math.inf
+        stream = Stream(services.analyzer, socket.job("single"), socket.options(StreamOptions))
+        newest, latest_s = LatestFrame(), -math.inf
         tasks.create_task(newest.fill_from(socket))
         while True:
             arrival, dropped = await newest.take()

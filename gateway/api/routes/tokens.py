@@ -14,9 +14,9 @@ from gateway.api.openapi import error_responses
 from gateway.api.reading.chunks import body_chunks, too_large
 from gateway.api.responses import as_json
 from gateway.api.services import ServicesDep, key_holder
-from gateway.caller import Caller
-from gateway.request_options import Numeric, RequestOptions
+from gateway.options import Numeric, RequestOptions
 from gateway.results import Result
+from gateway.scheduling.callers import Caller
 
 router = APIRouter(tags=["Tokens"])
 

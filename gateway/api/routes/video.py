@@ -12,15 +12,16 @@ from fastapi import APIRouter, Depends
 from fastapi.responses import StreamingResponse
 from starlette.types import Message, Send
 
-from gateway.api.admission.tokens import until_expiry
 from gateway.api.image_request import ImageRequest, ImageRequestDep, deadline
+from gateway.api.keys import until_expiry
 from gateway.api.openapi import video_route
-from gateway.api.problems import problem_of
+from gateway.api.responses import problem_of
 from gateway.api.services import Services
 from gateway.errors import BackendUnavailable, GatewayError
 from gateway.imaging.picture import Picture
 from gateway.imaging.video import sample_video
 from gateway.results import FrameAnalysis, StreamError
+from gateway.scheduling.callers import Job
 from gateway.telemetry import trace
 from gateway.tracking.options import VideoOptions
 from gateway.tracking.stream import Stream
@@ -28,7 +29,7 @@ from gateway.tracking.stream import Stream
 router = APIRouter(tags=["Video"])
 
 _SEND_TIMEOUT_S = 60
-_LONGEST_TURN_S = 1  # a sample that is far ahead in its file goes on beside the others
+_LONGEST_TURN_S = 1  # so that one slow read does not hold up other videos
 
 
 async def _cleanup() -> AsyncIterator[AsyncExitStack]:
@@ -68,18 +69,17 @@ async def analyze_video(
     services.streams.check(request.caller)
     file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     options = await request.video(VideoOptions, file, cleanup.enter_context(services.disk.lease()))
-    cleanup.enter_context(
-        services.streams.slot(request.caller)
-    )  # only now: a slow upload holds none
-    pictures = _pictures(file, options, services)
+    # Taken after the upload, so a slow upload holds no slot.
+    cleanup.enter_context(services.streams.slot(request.caller))
+    pictures = _pictures(file, options, services, request.job)
     cleanup.push_async_callback(pictures.aclose)
-    replies = _replies(request, Stream(services.analyzer, options), pictures)
+    replies = _replies(request, Stream(services.analyzer, request.job, options), pictures)
     first = await anext(replies)  # until now, an error can still have its own status
     return Ndjson(_lines(first, replies), headers={"X-Accel-Buffering": "no"})
 
 
 async def _pictures(
-    file: BinaryIO, options: VideoOptions, services: Services
+    file: BinaryIO, options: VideoOptions, services: Services, job: Job
 ) -> AsyncGenerator[tuple[float, Picture]]:
     """On a thread of its own, so the decoder is closed only after the frame in hand."""
     most_pixels = int(services.settings.max_video_megapixels * 1e6)
@@ -87,7 +87,7 @@ async def _pictures(
     loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "video")
     try:
         while True:
-            async with services.video_decoding.hold():
+            async with services.video_decoding.hold(job):
                 decoding = loop.run_in_executor(thread, next, samples, None)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(asyncio.shield(decoding), _LONGEST_TURN_S)
@@ -103,7 +103,6 @@ async def _replies(
     request: ImageRequest, stream: Stream, pictures: AsyncIterator[tuple[float, Picture]]
 ) -> AsyncIterator[FrameAnalysis]:
     services, caller = request.services, request.caller
-    trace.active().bulk = True
     for frame in itertools.count():
         trace.active().frames = frame
         async with services.stopping.grace(), until_expiry(caller):

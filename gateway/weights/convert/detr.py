@@ -1,13 +1,16 @@
 """DETR-R50 from its safetensors, at any input size."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto
 
-from gateway.arrays import Tensors
-from gateway.weights.convert.layers import FloatLayers
+from gateway.geometry.arrays import Tensors
+from gateway.weights.convert.graph import FloatLayers
 from gateway.weights.convert.resnet import resnet50
 
+RANGES = Path(__file__).parents[1] / "data" / "detr_ranges.json"  # of the INT8 layers
 _WIDTH, _HEADS, _LAYERS, _QUERIES = 256, 8, 6, 100
 _BACKBONE = "model.backbone.conv_encoder.model."
 

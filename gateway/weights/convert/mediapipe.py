@@ -6,14 +6,6 @@ from gateway.weights.convert.graph import Graph
 from gateway.weights.convert.tflite_graph import Translation
 
 
-def blazeface(source: bytes) -> onnx.ModelProto:
-    """BlazeFace full range, at any size that is a multiple of 32."""
-    graph = Graph()
-    scaled = graph.op("Div", graph.pixels("height", "width"), graph.constant(127.5))
-    boxes, logits = Translation(source, graph).run(graph.op("Sub", scaled, graph.constant(1)))
-    return graph.model({"boxes": (boxes, ["anchors", 16]), "logits": (logits, ["anchors", 1])})
-
-
 def blazepose(source: bytes) -> onnx.ModelProto:
     """BlazePose landmarks, without the mask, which would double the cost."""
     graph = Graph()
@@ -49,6 +41,3 @@ def iris(source: bytes) -> onnx.ModelProto:
     return graph.model(
         {"contours": (graph.op("Reshape", contours, graph.ints([0, 71, 3])), [71, 3])}
     )
-
-
-CONVERTERS = {"blazeface": blazeface, "blazepose": blazepose, "face_mesh": face_mesh, "iris": iris}

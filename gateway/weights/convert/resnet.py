@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import onnx
 
-from gateway.arrays import Tensors
+from gateway.geometry.arrays import Tensors
 from gateway.imaging.scaling import IMAGENET_MEAN, IMAGENET_STD
-from gateway.weights.convert.graph import Graph
-from gateway.weights.convert.layers import FloatLayers
+from gateway.weights.convert.graph import FloatLayers, Graph
 
 # Checkpoints name a layer differently. Given a stage, a block and a layer (0 to 2, or None for
 # the shortcut), this gives its convolution's and its batch norm's names. The stem is stage None.

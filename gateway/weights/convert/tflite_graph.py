@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tflite
 
-from gateway.arrays import Array
+from gateway.geometry.arrays import Array
 from gateway.weights.convert.graph import Graph
 
 _DTYPES: dict[int, type[np.generic]] = {

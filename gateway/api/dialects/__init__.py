@@ -1,0 +1,1 @@
+"""Our answers in the protocols of Amazon Rekognition and Google Vision."""

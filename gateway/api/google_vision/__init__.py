@@ -1,1 +1,0 @@
-"""Google Cloud Vision's `FACE_DETECTION`, in its REST protocol."""

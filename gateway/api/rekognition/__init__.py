@@ -1,1 +1,0 @@
-"""Amazon Rekognition's `DetectFaces`, in AWS's JSON protocol."""

@@ -1,0 +1,1 @@
+"""What `watch` knows of each room, and the alarms that are open in it."""

@@ -1,0 +1,1 @@
+"""Sends events to the standard output, webhooks and MQTT."""

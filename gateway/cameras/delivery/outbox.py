@@ -1,0 +1,179 @@
+"""The events that each receiver has yet to take, and the workers that deliver them.
+
+A camera's record and its events go into the state file together, so no crash leaves an alarm open
+but unreported. While the file cannot be written, delivery goes on from memory.
+"""
+
+import itertools
+import logging
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Protocol, get_args
+
+from gateway.cameras.events import Event, Lane
+from gateway.cameras.state_file import EventKey, StateFile
+
+logger = logging.getLogger(__name__)
+MOST_WAITING = 10_000  # in each lane of each receiver, not counting alarms
+
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 5.0
+
+
+class Outbox:
+    def __init__(self, file: StateFile, receivers: Iterable[str]) -> None:
+        self._file, self._receivers = file, tuple(receivers)
+        self._lock = threading.RLock()
+        self._lanes: dict[tuple[str, Lane], dict[int, Event]] = {
+            (receiver, lane): {} for receiver in self._receivers for lane in get_args(Lane)
+        }
+        self._unsaved_records: dict[str, str | None] = {}
+        self._unsaved_events: dict[EventKey, str | None] = {}
+        self.fault: str | None = None
+        self.dropped = 0
+        self.records_at_start = file.records
+        self._numbers = itertools.count(max(file.events, default=(0,))[0] + 1)
+        unset = Counter[str]()
+        for (number, receiver), event in file.events.items():
+            if receiver in self._receivers:
+                self._lanes[receiver, event.lane][number] = event
+            else:
+                unset[receiver] += 1
+        for receiver, count in unset.items():
+            logger.warning("%d event(s) wait for a %s receiver to be set again.", count, receiver)
+
+    def add(self, camera: str, record: str | None, events: Sequence[Event]) -> None:
+        """With no record, the camera is forgotten."""
+        with self._lock:
+            self._unsaved_records[camera] = record
+            for event, number in zip(events, self._numbers, strict=False):
+                for receiver in self._receivers:
+                    self._lanes[receiver, event.lane][number] = event
+                    self._unsaved_events[number, receiver] = event.text
+                    self._trim(receiver, event.lane)
+            self.save()
+
+    def waiting(self, receiver: str, lane: Lane) -> list[tuple[int, Event]]:
+        with self._lock:
+            return list(self._lanes[receiver, lane].items())
+
+    def taken(self, receiver: str, lane: Lane, number: int) -> None:
+        with self._lock:
+            self._remove(receiver, lane, number)
+            self.save()
+
+    def undelivered(self) -> int:
+        """An event counts once, however many receivers lack it."""
+        with self._lock:
+            return len(set().union(*self._lanes.values()))
+
+    def save(self) -> None:
+        with self._lock:
+            try:
+                self._file.write(self._unsaved_records, self._unsaved_events)
+            except sqlite3.Error as error:
+                self.fault = f"the state file cannot be written ({error})"
+            else:
+                self._unsaved_records, self._unsaved_events, self.fault = {}, {}, None
+
+    def close(self) -> None:
+        with self._lock:
+            self.save()
+            self._file.close()
+
+    def _trim(self, receiver: str, lane: Lane) -> None:
+        waiting = self._lanes[receiver, lane]
+        if len(waiting) > MOST_WAITING:
+            spare = [number for number, event in waiting.items() if not event.alarm_id]
+            for number in spare[:-MOST_WAITING]:
+                self._remove(receiver, lane, number)
+                self.dropped += 1
+
+    def _remove(self, receiver: str, lane: Lane, number: int) -> None:
+        was_waiting = self._lanes[receiver, lane].pop(number, None)
+        if was_waiting and not self._unsaved_events.pop((number, receiver), None):
+            self._unsaved_events[number, receiver] = None
+
+
+class Undelivered(Exception):
+    """The message says why, and never holds the receiver's address."""
+
+
+class Refused(Undelivered):
+    """The receiver works, but will not take this event."""
+
+
+class Receiver(Protocol):
+    def send(self, event: Event) -> None:
+        """Returns once the receiver has it, or raises `Undelivered`."""
+
+
+class DeliveryWorker:
+    def __init__(self, name: str, receiver: Receiver, outbox: Outbox) -> None:
+        self._name, self._receiver, self._outbox = name, receiver, outbox
+        self._heartbeats: dict[str, Event] = {}
+        self._faults: dict[Lane, str | None] = {}
+        self._closed = False
+        rounds = [partial(self._send_lane, lane) for lane in get_args(Lane)]
+        self._wakers = []
+        for one_round in (*rounds, partial(self._send_heartbeats)):
+            self._wakers.append(woken := threading.Event())
+            threading.Thread(target=self._repeat, args=(one_round, woken), daemon=True).start()
+
+    def wake(self) -> None:
+        for woken in self._wakers:
+            woken.set()
+
+    def beat(self, heartbeat: Event) -> None:
+        """Tried once. It replaces its camera's last one, if that still waits."""
+        self._heartbeats[heartbeat.camera] = heartbeat
+        self._wakers[-1].set()
+
+    def close(self) -> None:
+        self._closed = True
+        self.wake()
+
+    def _repeat(self, one_round: partial[bool], woken: threading.Event) -> None:
+        wait_s = _FIRST_WAIT_S
+        while not self._closed:
+            woken.clear()
+            if one_round():
+                wait_s = _FIRST_WAIT_S
+                woken.wait()
+            else:
+                woken.wait(wait_s)
+                wait_s = min(wait_s * 2, _LONGEST_WAIT_S)
+
+    def _send_lane(self, lane: Lane) -> bool:
+        """An event that is refused holds up only the rest of its own alarm."""
+        fault, held = None, set()
+        for number, event in self._outbox.waiting(self._name, lane):
+            if self._closed or event.alarm_id in held:
+                continue
+            if (failure := self._send(event)) is None:
+                self._outbox.taken(self._name, lane, number)
+                continue
+            fault = str(failure)
+            if not isinstance(failure, Refused):
+                break
+            held.add(event.alarm_id or event.id)
+        if fault and fault not in self._faults.values():
+            logger.error("Events wait for the %s receiver: %s.", self._name, fault)
+        self._faults = self._faults | {lane: fault}
+        return fault is None
+
+    def _send_heartbeats(self) -> bool:
+        for camera in list(self._heartbeats):
+            self._send(self._heartbeats.pop(camera))
+        return True
+
+    def _send(self, event: Event) -> Undelivered | None:
+        try:
+            self._receiver.send(event)
+        except Undelivered as failure:
+            return failure
+        except Exception as error:  # the thread must survive, or no event is ever sent again
+            return Undelivered(type(error).__name__)
+        return None

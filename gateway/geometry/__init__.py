@@ -1,0 +1,1 @@
+"""Arrays, boxes and quarter turns, which every layer passes around."""

@@ -1,0 +1,73 @@
+"""People and furniture by DETR."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Nets, Pixels, Tensors
+from gateway.nets.description import NetDescription
+from gateway.nets.detections import Objects
+from gateway.nets.inputs import at_area, each_answer
+from gateway.weights.recipes import HubFile, Recipe
+
+_COLUMNS = [65, 63, 62, 67, 70, 1]  # COCO's category ids of `detections.CLASSES`
+
+
+class Detr:
+    def __init__(self, parameters: Mapping[str, str], nets: Nets) -> None:
+        self._net = nets("detr")
+        self._pixels = int(parameters["detector_pixels"])
+        self.default_score = float(parameters["object_score"])
+        self.turned_score = float(parameters["turned_score"])
+
+    def find(
+        self, pictures: Sequence[Pixels], min_score: float, detail: float = 1
+    ) -> list[Objects]:
+        views = [at_area(picture, self._pixels * detail) for picture in pictures]
+        answers = zip(each_answer(self._net, views), pictures, strict=True)
+        return [_decode(heads, picture, min_score) for heads, picture in answers]
+
+
+def _decode(heads: Tensors, picture: Pixels, min_score: float) -> Objects:
+    height, width = picture.shape[:2]
+    scores, shares = heads["scores"][:, _COLUMNS], heads["boxes"]
+    found = Objects(
+        boxes.around(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile([width, height], 2),
+        scores.max(axis=1),
+        scores.argmax(axis=1),
+    )
+    return found[(found.scores >= min_score) & (boxes.areas(found.boxes) > 0)].distinct()
+
+
+def _convert(source: Path, *, int8: bool) -> bytes:
+    from safetensors.numpy import load_file
+
+    from gateway.weights.convert.detr import RANGES, detr
+    from gateway.weights.convert.graph import FloatLayers, Graph, Int8Layers
+
+    layers = Int8Layers(Graph(), json.loads(RANGES.read_bytes())) if int8 else FloatLayers(Graph())
+    return detr(load_file(source), layers).SerializeToString()
+
+
+SOURCE = HubFile(
+    "detr-resnet-50.safetensors",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    "facebook/detr-resnet-50",
+    "model.safetensors",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+)
+NET = NetDescription(
+    "detr",
+    "object_detector",
+    (Recipe("detr", SOURCE, partial(_convert, int8=False)),),
+    Detr,
+    default_in=("accurate",),
+    parameters={"object_score": 0.7, "turned_score": 0.75, "glance_score": 0.5},
+    cpu_recipe=Recipe("detr_int8", SOURCE, partial(_convert, int8=True)),
+    cpu_batch_size=1,  # INT8 picks one scale for a batch, so neighbours would change an answer
+    cpu_threads="all_when_alone",
+)

@@ -1,1 +1,0 @@
-"""What `features=attributes` reads in a face's crop."""

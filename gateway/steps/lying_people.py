@@ -1,0 +1,68 @@
+"""People who look upright once the picture is turned a quarter, either way.
+
+Detectors miss a quarter of the people who lie on a floor, but not once they seem to stand.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Pixels
+from gateway.nets.detections import ObjectDetector, Objects, with_more
+
+# Only wide boxes are taken from a rotated view. The upright view finds those who stand.
+_LEAST_ASPECT = 0.8
+# These were tuned on floor frames and on COCO's photos of nobody; see docs/models.md.
+_FAINT_SCORE = 0.05
+_LEAST_LENGTH = 0.1  # of a suspect, as a share of the picture's long side
+_GLANCE_DETAIL = 0.2
+
+
+def find_people_turned(pictures: Sequence[Pixels], detector: ObjectDetector) -> list[Objects]:
+    seen = [found.people() for found in detector.find(_turned(pictures), detector.turned_score)]
+    return list(map(_turned_back, pictures, seen[::2], seen[1::2]))
+
+
+def suspects(
+    pictures: Sequence[Pixels],
+    upright: Sequence[Objects],
+    detector: ObjectDetector,
+    glance_score: float,
+) -> list[bool]:
+    """Whether someone may be lying in each picture, in which nobody was found for sure.
+
+    A faint person is reason enough. But one on a floor often leaves no trace, and passes for a
+    bed or a toy, so the other pictures get a glance: both turned views, small and cheap.
+    """
+    suspected = [
+        not glance_score or _holds_someone(picture, found, _FAINT_SCORE)
+        for picture, found in zip(pictures, upright, strict=True)
+    ]
+    rest = [at for at, known in enumerate(suspected) if not known]
+    glances = detector.find(_turned([pictures[at] for at in rest]), glance_score, _GLANCE_DETAIL)
+    for at, *both in zip(rest, glances[::2], glances[1::2], strict=True):
+        suspected[at] = any(_holds_someone(pictures[at], found, glance_score) for found in both)
+    return suspected
+
+
+def _holds_someone(picture: Pixels, found: Objects, min_score: float) -> bool:
+    people = found.people()
+    large = boxes.long_sides(people.boxes) > max(picture.shape) * _LEAST_LENGTH
+    return bool((large & (people.scores >= min_score)).any())
+
+
+def _turned(pictures: Sequence[Pixels]) -> list[Pixels]:
+    return [np.rot90(picture, turn) for picture in pictures for turn in (1, -1)]
+
+
+def _turned_back(picture: Pixels, left: Objects, right: Objects) -> Objects:
+    height, width = picture.shape[:2]
+    from_left = left.boxes[:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [width, 0, width, 0]
+    from_right = right.boxes[:, [1, 2, 3, 0]] * [1, -1, 1, -1] + [0, height, 0, height]
+    people = with_more(
+        Objects(from_left, left.scores, left.categories),
+        Objects(from_right, right.scores, right.categories),
+    )
+    size = boxes.sizes(people.boxes)
+    return people[size[:, 0] > size[:, 1] * _LEAST_ASPECT]

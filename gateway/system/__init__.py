@@ -1,0 +1,1 @@
+"""What the machine gives us: its files, its cores and its proxies."""
