@@ -11,7 +11,7 @@ from gateway.triton.model_config import config_bytes
 _MODEL = """
 import triton_python_backend_utils as triton
 from gateway.contract.fields import ROWS, TENSORS
-from gateway.steps.outputs import blank_outputs
+from gateway.steps.tensors import blank_outputs
 
 class TritonPythonModel:
     def initialize(self, args):

@@ -150,7 +150,7 @@ class Settings(BaseSettings, AnyCase):
     max_megapixels: PositiveFloat = 64
     """The largest image of any other kind."""
     decode_megapixels: PositiveFloat = 64
-    """Pixels of large JPEGs being decoded at once. Other formats, and kept pictures, have as many."""
+    """Pixels of large JPEGs being decoded at once; as many of other formats, and of kept ones."""
     max_batch_images: PositiveInt = 64
     """Images in one batch."""
     max_batch_bytes: PositiveInt = 256 * MIB

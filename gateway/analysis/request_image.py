@@ -21,6 +21,7 @@ class RequestImage:
     ) -> None:
         self.job, self._image, self._decoder, self._budget = job, image, decoder, budget
         self._kept: Picture | None = None
+        self._finest = 0.0  # so that the pixels are the same whether or not they could be kept
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +40,9 @@ class RequestImage:
         """`use` runs on a thread, with the picture turned so far clockwise."""
 
         def scale(width: int, height: int) -> float:
-            return scale_for(height, width) if degrees % 180 else scale_for(width, height)
+            asked = scale_for(height, width) if degrees % 180 else scale_for(width, height)
+            self._finest = max(self._finest, asked)
+            return self._finest
 
         def used(picture: Picture) -> tuple[Picture, T]:
             return picture, use(picture.turned(degrees) if degrees else picture)
