@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import math
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -20,6 +21,8 @@ from gateway.telemetry import metrics
 
 _MEMORY = 0.95  # the weight that each call leaves to those before it
 _LEAST_VARIANCE = 0.1  # of the calls' sizes; with less, the two parts cannot be told apart
+_LEAST_WEIGHT = 5  # about six calls; a line through fewer fits their noise
+_FIT_LASTS_CALLS = 100  # then calls of another size are tried again
 _MOST_FIXED_SHARE = 0.75  # so that batches grow by steps, each of which is measured
 
 Row = TypeVar("Row")
@@ -36,15 +39,15 @@ _LINGER_S = 0.02  # a batch's first rows wait this long for those that are still
 class CallCost:
     """A line through the recent calls' seconds, over their rows."""
 
-    def __init__(self, fixed_s: float = 0, row_s: float = math.inf) -> None:
-        self.fixed_s, self.row_s = fixed_s, row_s
+    def __init__(self) -> None:
+        self.fixed_s, self.row_s = 0.0, math.inf  # so an unknown kind of row first goes alone
+        self._calls_since_fit = _FIT_LASTS_CALLS
         self._weight = self._rows = self._seconds = 0.0  # the last two are means
         self._variance = self._covariance = self._variance_s = 0.0
 
     @property
     def needs_another_size(self) -> bool:
-        """All recent calls had one size."""
-        return self._weight > 0 and self._variance < _LEAST_VARIANCE
+        return self._calls_since_fit > _FIT_LASTS_CALLS and self._variance < _LEAST_VARIANCE
 
     def add(self, rows: int, seconds: float) -> None:
         self._weight = self._weight * _MEMORY + 1
@@ -54,7 +57,9 @@ class CallCost:
         self._variance = (1 - share) * (self._variance + share * more_rows**2)
         self._covariance = (1 - share) * (self._covariance + share * more_rows * more_s)
         self._variance_s = (1 - share) * (self._variance_s + share * more_s**2)
-        if not self.needs_another_size:
+        self._calls_since_fit += 1
+        if self._variance >= _LEAST_VARIANCE and self._weight >= _LEAST_WEIGHT:
+            self._calls_since_fit = 0
             # Overlapping calls make the times noisy, and a row that seems free would fill a call.
             # So the slope is taken at the top of its confidence interval.
             slope = self._covariance / self._variance
@@ -65,22 +70,6 @@ class CallCost:
         self.row_s = (self._seconds - self.fixed_s) / self._rows
 
 
-class CallCosts:
-    """One model's, for each kind of row."""
-
-    def __init__(self) -> None:
-        self._costs: dict[Hashable, CallCost] = {}
-
-    def of(self, kind: Hashable) -> CallCost:
-        """A new kind is taken to be as slow as the slowest."""
-        known = self._costs.get(kind)
-        return known or CallCost(0, max((c.row_s for c in self._costs.values()), default=math.inf))
-
-    def add(self, kinds: Sequence[Hashable], seconds: float) -> None:
-        for kind in set(kinds):
-            self._costs.setdefault(kind, CallCost()).add(len(kinds), seconds)
-
-
 @dataclass(eq=False)
 class Model(Generic[Row, Answer]):
     """Something in Triton that takes rows in batches. Rows of one kind cost about the same."""
@@ -88,7 +77,7 @@ class Model(Generic[Row, Answer]):
     call: Callable[[list[Row]], Awaitable[list[Answer]]]
     kind_of: Callable[[Row], Hashable]
     batch_size: int
-    costs: CallCosts = field(default_factory=CallCosts)
+    costs: dict[Hashable, CallCost] = field(default_factory=lambda: defaultdict(CallCost))
 
 
 @dataclass(eq=False)
@@ -103,7 +92,7 @@ class _Ticket:
 
     @property
     def cost(self) -> CallCost:
-        return self.model.costs.of(self.model.kind_of(self.row))
+        return self.model.costs[self.model.kind_of(self.row)]
 
 
 class Scheduler:
@@ -191,13 +180,14 @@ class Scheduler:
         """One row always goes. A fixed cost is paid anyway, so the rows may add as much again."""
         cost, batch = first.cost, list[_Ticket]()
         # Calls of one size never show what a larger one would cost, so now and then one is tried.
-        extra = cost.needs_another_size and cost.fixed_s + cost.row_s <= _SLOW_ROW_S
+        is_trial = cost.needs_another_size and cost.fixed_s + cost.row_s <= _SLOW_ROW_S
         ticket: _Ticket | None = first
-        rows_s, longest_s = -cost.row_s if extra else 0.0, math.inf
+        rows_s, longest_s = 0.0, math.inf
         while ticket and len(batch) < first.model.batch_size:
             rows_s += ticket.cost.row_s
             longest_s = min(longest_s, self._longest_call_s(ticket.job))
-            if len(batch) > extra and rows_s > max(longest_s - cost.fixed_s, cost.fixed_s):
+            room_s = max(longest_s - cost.fixed_s, cost.fixed_s)
+            if batch and rows_s > (max(room_s, cost.row_s) + cost.row_s if is_trial else room_s):
                 break
             self._queue.grant(ticket.job, 1)
             batch.append(ticket)
@@ -235,7 +225,9 @@ class Scheduler:
             answers = await model.call(rows)
         finally:
             seconds = self._shared_clock(-1) - started
-        model.costs.add([model.kind_of(row) for row in rows], seconds)
+        kind, *other_kinds = {model.kind_of(row) for row in rows}
+        if not other_kinds:  # a mixed call does not say which rows took the time
+            model.costs[kind].add(len(rows), seconds)
         return answers
 
     def _shared_clock(self, more_calls: int) -> float:

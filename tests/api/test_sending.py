@@ -146,10 +146,15 @@ REFUSALS = {
     "SVG": ({"content": b'<?xml version="1.0"?>\n<svg a="b"/>'}, 415, "unsupported_format", "SVG"),
     "path": ({"json": {"image": str(CREW)}}, 400, "invalid_body", "never opened"),
     "path in a form": ({"files": {"image": (None, "a.jpg")}}, 400, "invalid_body", "image=@"),
-    "broken JSON": ({"content": '{"image": "abc"', "headers": JSON}, 400, "invalid_body", "line 1"),
+    "broken JSON": (
+        {"content": '{"image": "abc"', "headers": JSON},
+        400,
+        "invalid_body",
+        "byte 15",
+    ),
     "deep JSON": ({"content": "[" * 5000}, 400, "invalid_body", "nested"),
     "deep option": (
-        {"content": f'{{"image": "{PLAIN}", "detail": {"[" * 900}{"]" * 900}}}'},
+        {"content": f'{{"image": "{PLAIN}", "detail": {"[" * 190}{"]" * 190}}}'},
         422,
         "invalid_option",
         "detail",

@@ -27,3 +27,17 @@ def test_a_long_escaped_file_is_whole(pattern, shift):
 def test_a_flood_of_small_values_is_refused(filling):
     with pytest.raises(InvalidBody, match="too many values"):
         text.parse_json(b"[" + filling.encode() * 20_000 + b"0]")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [(b'{"image": "a", "image": "b"}', 'duplicate key "image"'), (b'{\n"a": x}', "at byte 8")],
+)
+def test_a_refusal_of_json_names_its_cause(body, cause):
+    with pytest.raises(InvalidBody, match=cause):
+        text.parse_json(body)
+
+
+def test_base64_that_was_encoded_in_pieces_is_refused_and_not_misread():
+    with pytest.raises(InvalidBody, match="not base64"):
+        text.image_bytes(b"QQ==QUJD", is_text=True)

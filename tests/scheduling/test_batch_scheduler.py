@@ -50,8 +50,8 @@ class Triton:
         self.scheduler = Scheduler(Settings(**settings))
         self.model, self.other = (Model(self, type, batch_size) for _ in range(2))
         for model in (self.model, self.other):
-            for rows in (1, 2):
-                model.costs.add([int] * rows, fixed_s + row_s * rows)
+            for rows in (1, 2) * 4:
+                model.costs[int].add(rows, fixed_s + row_s * rows)
 
     async def send(self, *rows, key="a", kind="single", model=None):
         work = self.scheduler.infer(job(key, None, kind), model or self.model, rows)
@@ -142,10 +142,30 @@ def test_two_callers_get_full_batches_only_where_a_row_adds_little(triton, fixed
     triton.run(scenario())
 
 
+def test_slow_rows_do_not_pass_for_quick_ones_by_sharing_their_calls(triton):
+    async def scenario():
+        await triton.start(triton_calls=1)
+        triton.model = Model(triton, lambda row: row % 2, 12)
+        triton.model.costs[0].add(1, 0.001)
+        triton.model.costs[1].add(1, 0.5)
+        await triton.send(1, 0, 0, 0)
+        await triton.answer()
+        assert (triton.calls, triton.model.costs[1].row_s) == ([[1, 0, 0, 0]], 0.5)
+
+    triton.run(scenario())
+
+
+def test_two_noisy_calls_show_no_fixed_cost():
+    cost = CallCost()
+    for rows, seconds in ((1, 0.5), (2, 0.5)):
+        cost.add(rows, seconds)
+    assert cost.fixed_s == 0
+
+
 @given(st.floats(0, 0.01), st.floats(0.001, 1), st.lists(st.integers(4, 12), max_size=9))
 def test_both_parts_of_a_calls_cost_are_learned(fixed_s, row_s, sizes):
     cost = CallCost()
-    for rows in (*sizes, 4, 12):
+    for rows in (*sizes, *(4, 12) * 3):
         cost.add(rows, fixed_s + row_s * rows)
     assert (cost.fixed_s, cost.row_s) == approx((fixed_s, row_s), abs=1e-5)
 

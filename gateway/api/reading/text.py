@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
+import jiter
 import pybase64
 
 from gateway.api.reading.upload import IMAGE_FIELDS, MOST_FIELDS, Part, Upload
@@ -18,7 +19,7 @@ from gateway.imaging.signatures import HEAD_BYTES, image_format, looks_like_text
 T = TypeVar("T")
 
 _START = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s{0,256}(data:[^,]{0,200},)?")
-_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_SPACES = b" \t\r\n"
 _MOST_JSON_VALUES = 10_000  # a tiny JSON value takes a hundred times its size in memory
 # urllib makes an object for each escape, so it is given a piece at a time. None ends within one.
 _PIECE = re.compile(rb"(?s).{1,65536}(?:\Z|(?<!%)(?<!%.)|(?=%))")
@@ -32,26 +33,35 @@ async def off_the_loop(work: Callable[[bytes], T], text: bytes) -> T:
     return await asyncio.get_running_loop().run_in_executor(lane, work, text)
 
 
-def parse_json(body: bytes, as_object: Callable[[list[tuple[str, Any]]], Any] = dict) -> Any:
-    if sum(map(body.count, (b",", b"[", b"{"))) > _MOST_JSON_VALUES:
-        raise InvalidBody("The JSON has too many values; send an image as one base64 string.")
+def parse_json(body: bytes) -> Any:
+    """Each step holds the interpreter's lock, so none copies a large body unless it must."""
     try:
-        # Not strict, so that base64 that was pasted in with its line breaks is still read.
-        return json.loads(body, strict=False, object_pairs_hook=as_object)
-    except RecursionError:
-        raise InvalidBody("The JSON is nested too deeply.") from None
-    except json.JSONDecodeError as error:
-        reason = error.msg.removesuffix(" at")
-        raise InvalidBody(f"The body is not valid JSON: {reason} at line {error.lineno}.") from None
+        if (encoding := json.detect_encoding(body)) != "utf-8":
+            body = body.decode(encoding).encode()
+        if sum(_count(body, mark) for mark in (b",", b"[", b"{")) > _MOST_JSON_VALUES:
+            raise InvalidBody("The JSON has too many values; send an image as one base64 string.")
+        # JSON allows no line break in a string, but base64 gets pasted in with them.
+        one_line = body.replace(b"\n", b" ").replace(b"\r", b" ").replace(b"\t", b" ")
+        return jiter.from_json(one_line, catch_duplicate_keys=True, cache_mode=False)
     except ValueError as error:
-        raise InvalidBody(f"The body is not valid JSON: {error}.") from None
+        reason = str(error)[:200].replace("line 1 column", "byte")
+        reason = reason.replace("recursion limit exceeded", "it is nested too deeply")
+        raise InvalidBody(f"The body is not valid JSON: {reason}.") from None
+
+
+def _count(body: bytes, mark: bytes) -> int:
+    """Up to the limit. `find` passes over base64 five times as fast as `count` does."""
+    count, at = 0, -1
+    while count <= _MOST_JSON_VALUES and (at := body.find(mark, at + 1)) >= 0:
+        count += 1
+    return count
 
 
 def read_json(body: bytes, form: Upload) -> None:
-    document = parse_json(body, _Pairs)
-    if not isinstance(document, _Pairs):
+    document = parse_json(body)
+    if not isinstance(document, dict):
         raise InvalidBody('The JSON must be an object, like {"image": "<base64>"}.')
-    for name, value in document.pairs:
+    for name, value in document.items():
         if name == "filename":  # a batch's item, sent alone
             continue
         if name not in IMAGE_FIELDS:
@@ -61,21 +71,11 @@ def read_json(body: bytes, form: Upload) -> None:
                 form.add_part(_part(item))
 
 
-class _Pairs:
-    """A JSON object that keeps a repeated key, where a dict would silently take the last."""
-
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
-        self.pairs = pairs
-
-    def __repr__(self) -> str:
-        return "{…}"
-
-
 def _part(item: Any) -> Part:
-    fields = dict(item.pairs) if isinstance(item, _Pairs) else {"image": item}
+    fields = item if isinstance(item, dict) else {"image": item}
     name, image, url = (fields.pop(key, None) for key in ("filename", "image", "url"))
     if not fields and isinstance(image, str) and url is None:
-        part = Part(image.encode(errors="replace"), is_text=True)
+        part = Part(image.encode(), is_text=True)
     elif not fields and url is not None and image is None:
         part = Part.at(url)
     else:
@@ -84,7 +84,7 @@ def _part(item: Any) -> Part:
             "a string, or as an object with 'image' or 'url' and perhaps 'filename'."
         )
         part = Part(InvalidBody(shapes))
-    return part.named(name.encode(errors="replace")) if isinstance(name, str) else part
+    return part.named(name.encode()) if isinstance(name, str) else part
 
 
 def read_url_encoded(body: bytes, form: Upload) -> None:
@@ -113,7 +113,7 @@ def _unescaped(text: bytes) -> bytes:
 
 def is_encoded_image(text: bytes) -> bool:
     data_url, payload = _split(text[:HEAD_BYTES])
-    letters = payload.translate(_URL_SAFE, delete=b" \t\r\n")
+    letters = payload.translate(None, delete=_SPACES)
     try:
         return data_url is not None or bool(
             image_format(_from_base64(letters[: len(letters) & ~3]))
@@ -150,5 +150,5 @@ def _split(text: bytes) -> tuple[bytes | None, bytes]:
 
 def _from_base64(text: bytes) -> bytes:
     """Plain or URL-safe, wrapped in lines or not, and with or without its padding."""
-    letters = text.translate(_URL_SAFE, delete=b" \t\r\n").rstrip(b"=")
-    return pybase64.b64decode(letters + b"=" * (-len(letters) % 4), validate=True)
+    plain = text.replace(b"-", b"+").replace(b"_", b"/")
+    return pybase64.b64decode(plain, padded=b"=" in text, ignorechars=_SPACES)
