@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from gateway.contract.inputs import CROPS
 from gateway.errors import (
     BackendError,
     BackendTimeout,
@@ -109,7 +110,7 @@ class LoadedModel:
         self._spec, self._image, self._settings = spec, image, settings
         self.transport = transport
         self._scheduler = scheduler
-        self._model = Model(self._call, _kind, _batch_size(spec, image))
+        self._model = Model(self._call, _kind, _batch_size(spec, image), image.name == CROPS)
         self.health = Health(min(settings.triton_stall_s, settings.deadline_s))
 
     @classmethod

@@ -77,6 +77,7 @@ class Model(Generic[Row, Answer]):
     call: Callable[[list[Row]], Awaitable[list[Answer]]]
     kind_of: Callable[[Row], Hashable]
     batch_size: int
+    is_second_stage: bool = False  # its rows finish images, so they pass their job's other rows
     costs: dict[Hashable, CallCost] = field(default_factory=lambda: defaultdict(CallCost))
 
 
@@ -89,6 +90,10 @@ class _Ticket:
     queued_at: float = field(default_factory=time.perf_counter)
     sent_at: float = 0.0
     answered_at: float = 0.0
+
+    @property
+    def lane(self) -> Hashable:
+        return self.job.caller.key, self.model, self.job.is_bulk
 
     @property
     def cost(self) -> CallCost:
@@ -112,7 +117,7 @@ class Scheduler:
         self._callers.note(job.caller)
         tickets = [_Ticket(job, model, row, loop.create_future()) for row in rows]
         for ticket in tickets:
-            self._queue.add(job, ticket, ticket.answer)
+            self._queue.add(job, ticket, ticket.answer, ahead=model.is_second_stage)
         if job.kind == "batch" and len(self._queue) < model.batch_size:
             loop.call_later(_LINGER_S, self._dispatch)
         else:
@@ -132,7 +137,7 @@ class Scheduler:
             await asyncio.wait(calls)
 
     def _dispatch(self) -> None:
-        while len(self._calls) < self._slots and (first := self._queue.first(self._may_call)):
+        while len(self._calls) < self._slots and (first := self._next_to_call()):
             batch = self._batch_from(first)
             # A shared call belongs to no one request's context.
             call = asyncio.create_task(self._send(batch), context=contextvars.Context())
@@ -140,15 +145,26 @@ class Scheduler:
             call.add_done_callback(self._finished)
         metrics.QUEUE_DEPTH.set(len(self._queue))
 
+    def _next_to_call(self) -> _Ticket | None:
+        """A row that must wait holds up those of its lane, or quick rows would starve slow ones."""
+        waiting: set[Hashable] = set()
+
+        def may_go(ticket: _Ticket) -> bool:
+            if ticket.lane not in waiting and not self._may_call(ticket):
+                waiting.add(ticket.lane)
+            return ticket.lane not in waiting
+
+        return self._queue.first(may_go)
+
     def _may_call(self, ticket: _Ticket) -> bool:
         """Whether its job may have one more of the free slots."""
         job, running = ticket.job, [batch[0] for batch in self._calls.values()]
         own = [other for other in running if other.job.caller.key == job.caller.key]
-        alike = [other for other in own if self._class_of(other) == self._class_of(ticket)]
+        alike = [other for other in own if other.lane == ticket.lane]
         direct = sum(other.job.kind == "direct" for other in running)
         if job.kind == "direct" and self._has_ensemble and direct >= max(self._slots - 1, 1):
             return False  # the ensemble always has a slot
-        if not alike:
+        if not alike:  # so a close-up never waits for frames, nor a single image for a batch
             return True
         if self._is_held_back(job) and len(alike) >= self._slots // 2:
             return False
@@ -157,10 +173,6 @@ class Scheduler:
         share = self._slots // (1 + self._callers.are_several)
         share //= 1 + (ticket.cost.row_s > _SLOW_ROW_S)
         return len(own) < share and len(running) < self._slots - 1
-
-    def _class_of(self, ticket: _Ticket) -> Hashable:
-        """A key's first call of each class never waits for its others."""
-        return ticket.model if ticket.job.kind == "direct" else ticket.job.is_bulk
 
     def _is_held_back(self, job: Job) -> bool:
         """Bulk work leaves room for single images, where there can be any."""

@@ -51,8 +51,12 @@ class FairQueue(Generic[T]):
             branch = branch.branches[level]
         return branch.held
 
-    def add(self, job: Job, item: T, wanted_until: asyncio.Future[Any]) -> None:
-        self._change(job, waiting=1).items.append((job, item, wanted_until))
+    def add(
+        self, job: Job, item: T, wanted_until: asyncio.Future[Any], *, ahead: bool = False
+    ) -> None:
+        """`ahead` of the job's own other items."""
+        items = self._change(job, waiting=1).items
+        (items.appendleft if ahead else items.append)((job, item, wanted_until))
 
     def first(self, may_go: Callable[[T], bool] = lambda _: True) -> T | None:
         """The next item that may go. A job's own items keep their order."""

@@ -17,7 +17,7 @@ class Triton:
 
     def __init__(self):
         self.calls, self.now, self._turns = [], 0.0, asyncio.Semaphore(0)
-        self._requests = []
+        self.requests = []
 
     def monotonic(self):
         return self.now
@@ -55,7 +55,7 @@ class Triton:
 
     async def send(self, *rows, key="a", kind="single", model=None):
         work = self.scheduler.infer(job(key, None, kind), model or self.model, rows)
-        self._requests.append(request := asyncio.create_task(work))
+        self.requests.append(request := asyncio.create_task(work))
         await settled()
         return request
 
@@ -211,5 +211,33 @@ def test_direct_calls_to_any_models_leave_a_slot_even_when_their_clients_go(trit
 
         await triton.send(9)
         assert triton.calls[3:] == [[9]]
+
+    triton.run(scenario())
+
+
+def test_a_close_up_waits_for_none_of_its_batchs_frames(triton):
+    async def scenario():
+        await triton.start(row_s=1)
+        triton.other.is_second_stage, batch = True, job("a", None, "batch")
+        for model, rows in ((triton.model, range(20)), (triton.other, [99])):
+            triton.requests.append(asyncio.create_task(triton.scheduler.infer(batch, model, rows)))
+            await settled()
+        assert triton.calls == [[0], [1], [99]]
+
+    triton.run(scenario())
+
+
+def test_a_keys_quick_rows_do_not_starve_its_slow_one(triton):
+    async def scenario():
+        await triton.start(row_s=0.05, named_keys="a=a,b=b")
+        triton.model = Model(triton, lambda row: row == 99, 12)
+        for is_slow, seconds in ((False, 0.05), (True, 1)):
+            triton.model.costs[is_slow].add(1, seconds)
+        await triton.send(0, key="b")
+        await triton.answer()
+        await triton.send(*range(50), kind="batch")
+        await triton.send(99, kind="video")
+        await triton.answer(4)
+        assert [99] in triton.calls
 
     triton.run(scenario())
