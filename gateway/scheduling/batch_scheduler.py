@@ -22,7 +22,7 @@ from gateway.telemetry import metrics
 _MEMORY = 0.95  # the weight that each call leaves to those before it
 _LEAST_VARIANCE = 0.1  # of the calls' sizes; with less, the two parts cannot be told apart
 _LEAST_WEIGHT = 5  # about six calls; a line through fewer fits their noise
-_FIT_LASTS_CALLS = 100  # then calls of another size are tried again
+_FIT_LASTS_CALLS = 1000  # a trial of a larger call slows other callers, so trials are rare
 _MOST_FIXED_SHARE = 0.75  # so that batches grow by steps, each of which is measured
 
 Row = TypeVar("Row")
@@ -199,7 +199,9 @@ class Scheduler:
             rows_s += ticket.cost.row_s
             longest_s = min(longest_s, self._longest_call_s(ticket.job))
             room_s = max(longest_s - cost.fixed_s, cost.fixed_s)
-            if batch and rows_s > (max(room_s, cost.row_s) + cost.row_s if is_trial else room_s):
+            if is_trial:
+                room_s = max(room_s, cost.row_s) + cost.row_s
+            if batch and rows_s > room_s:
                 break
             self._queue.grant(ticket.job, 1)
             batch.append(ticket)
