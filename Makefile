@@ -3,10 +3,14 @@ URL ?= http://127.0.0.1:8080
 DATA ?= ../shared/data
 NET ?= model_repository/multiemotion/1/model.onnx
 
-.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench hiding limits soak peers agreement train constraints
+.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench against simulate hiding limits soak peers agreement train constraints
 
-run: export NEEDS_TRITON := $(if $(GATEWAY_TRITON_URL)$(findstring --triton-url,$(ARGS)),,yes)
-run: .venv/.installed
+EMBEDDED := $(if $(GATEWAY_TRITON_URL)$(findstring --triton-url,$(ARGS)),,yes)
+NOT_CPU := $(if $(filter cpu --device=cpu,$(GATEWAY_DEVICE) $(ARGS)),,yes)
+HAS_GPU := $(shell command -v nvidia-smi >/dev/null && nvidia-smi -L >/dev/null 2>&1 && echo yes)
+
+run: export NEEDS_TRITON := $(EMBEDDED)
+run: .venv/.installed $(and $(EMBEDDED),$(NOT_CPU),$(HAS_GPU),.venv/.installed-cuda)
 	@exec $(BIN)/vision-gateway serve $(ARGS)
 
 test: .venv/.installed-dev
@@ -49,6 +53,13 @@ falls: .venv/.installed-dev
 
 bench: .venv/.installed-dev peers
 	$(BIN)/python -m benchmarks.speed --data "$(DATA)" $(ARGS)
+
+# Both compare this checkout with the one in OTHER, which has had its own `make run`.
+against: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.against "$(OTHER)" --data "$(DATA)" $(ARGS)
+
+simulate: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.simulated_gpu $(OTHER) --data "$(DATA)" $(ARGS)
 
 # Hides faces on the service that is running at URL, and with deface.
 hiding: .venv/.installed-dev .venv-deface/.installed
@@ -98,6 +109,10 @@ constraints:
 .venv/.installed: pyproject.toml constraints.txt
 	@sh scripts/setup.sh
 	@touch $@
+
+# If it fails, `serve` says why the GPU goes unused, and the next run tries again.
+.venv/.installed-cuda: .venv/.installed
+	-@sh scripts/install-cuda.sh $(BIN)/python && touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt
 	@sh scripts/setup.sh dev

@@ -24,6 +24,12 @@ SAMPLES = ROOT / "tests" / "samples"
 COMMAND = str(Path(sys.executable).with_name("vision-gateway"))
 
 
+def command_in(checkout: Path) -> str:
+    if not (command := checkout.absolute() / ".venv/bin/vision-gateway").exists():
+        raise SystemExit(f"There is no {command}; run `make run` there once.")
+    return str(command)
+
+
 @dataclass(frozen=True)
 class Server:
     port: int
@@ -66,13 +72,13 @@ def _job(process: psutil.Process) -> str:
 
 @contextmanager
 def _running(
-    command: Callable[[int], list[str]], env: dict[str, str], ready: str
+    command: Callable[[int], list[str]], env: dict[str, str], ready: str, folder: Path = ROOT
 ) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(
-            command(port), env=os.environ | env, cwd=ROOT, stdout=log, stderr=log
+            command(port), env=os.environ | env, cwd=folder, stdout=log, stderr=log
         )
         server = Server(port, psutil.Process(process.pid))
         try:
@@ -98,13 +104,19 @@ def _answers(url: str) -> bool:
 
 
 @contextmanager
-def gateway(triton: Ports | None = None, **settings: object) -> Iterator[Server]:
+def gateway(
+    triton: Ports | None = None, command: str = COMMAND, **settings: object
+) -> Iterator[Server]:
     if triton:
         settings["triton_url"] = f"http://127.0.0.1:{triton.http}"
         settings["triton_grpc_url"] = f"grpc://127.0.0.1:{triton.grpc}"
         settings["weights"] = ""
     env = {f"GATEWAY_{name.upper()}": str(value) for name, value in settings.items()}
-    with _running(lambda port: [COMMAND, "serve", "--port", str(port)], env, "/readyz") as server:
+    env["ORT_DISABLE_TELEMETRY"] = "1"  # an earlier release does not set it
+    folder = ROOT if command == COMMAND else Path(command).parent  # or it may import our code
+    with _running(
+        lambda port: [command, "serve", "--port", str(port)], env, "/readyz", folder
+    ) as server:
         yield server
 
 

@@ -319,12 +319,16 @@ class ModelInfo(Result):
     ready: bool
     version: str | None = None
     platform: str | None = None
+    device: str | None = None
+    """Where it runs: `cpu` or `cuda`. An ensemble has none."""
     max_batch_size: int | None = None
     inputs: list[TensorInfo] | None = None
     outputs: list[TensorInfo] | None = None
     licence: str | None = None
     face_detector: str | None = None
     object_detector: str | None = None
+    partner_detector: str | None = None
+    """The other net of the object detector's cascade."""
     pose_net: str | None = None
     labels: dict[str, list[str]] | None = None
     provenance: dict[str, str] | None = None

@@ -33,8 +33,15 @@ class Target(StrEnum):
     """The hardware that a model repository is built for."""
 
     CPU = "cpu"
-    GPU = "gpu"
+    CUDA = "cuda"  # an NVIDIA GPU, under the embedded Triton
+    GPU = "gpu"  # the same, under NVIDIA's
     JETSON = "jetson"
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
 
 
 class Profile(StrEnum):
@@ -127,11 +134,13 @@ class Settings(BaseSettings, AnyCase):
     weights: UserPath | None = None
     """A folder with a `face_detector.onnx`, `person_detector.onnx` or `multiemotion.onnx`."""
     profile: Profile = Profile.ACCURATE
-    """`accurate` finds people and furniture with DETR, and `fast` with YOLOX-Nano."""
+    """`accurate` asks DETR wherever YOLOX-Nano is in doubt, and `fast` only about beds."""
+    device: Device = Device.AUTO
+    """Where the embedded Triton runs our nets. `auto` takes an NVIDIA GPU if there is one."""
     face_detector: NetName = "auto"
-    """`auto` is `yunet`."""
+    """`auto` is `yunet_n`, or the smaller `yunet` where its file is out of reach."""
     object_detector: NetName = "auto"
-    """`auto` follows the profile: `detr` or `yolox_nano`."""
+    """`auto` is the profile's cascade. `detr` or `yolox_nano` serves alone."""
     pose_net: NetName = "auto"
     """`auto` is `movenet`, or `blazepose` where MoveNet's file is out of reach."""
     classifier: bool = True

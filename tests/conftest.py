@@ -16,11 +16,13 @@ from tests.support.service import SECRET, on, serving
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# No test asks GitHub for a net: they come from beside the checkout, or the build has BlazePose.
+# No test asks GitHub for a net: they come from beside the checkout, or the build goes without.
 if (published := ROOT.parent / "shared/data/weights").is_dir():
     os.environ.setdefault("GATEWAY_DOWNLOADS", str(published))
 else:
     os.environ.setdefault("GATEWAY_POSE_NET", "blazepose")
+    os.environ.setdefault("GATEWAY_FACE_DETECTOR", "yunet")
+    os.environ.setdefault("GATEWAY_OBJECT_DETECTOR", "detr")
 
 
 @pytest.fixture(params=sorted({"movenet", os.environ.get("GATEWAY_POSE_NET", "movenet")}))

@@ -22,7 +22,7 @@ _VISIBLE = 2
 
 
 def score_bodies(service: Service, data: Path) -> Iterator[tuple[str, float]]:
-    labels = Labels(data / "coco")
+    labels = Labels(data / "coco", set_aside=True)
     person = labels.categories["person"]
     furniture = [category for category in labels.categories.values() if category != person]
     guesses: list[Guess] = []
@@ -31,12 +31,13 @@ def score_bodies(service: Service, data: Path) -> Iterator[tuple[str, float]]:
         guesses += [(image["id"], person, body) for body in analysis.bodies or []]
         guesses += [(image["id"], labels.categories[f.label], f) for f in analysis.furniture or []]
     yield "AP50, people", labels.ap50(guesses, [person])
+    yield "AP50, people of 96 px and up", labels.ap50(guesses, [person], 96)
     yield "AP50, furniture", labels.ap50(guesses, furniture)
 
 
 def score_joints(service: Service, data: Path) -> Iterator[tuple[str, float]]:
     """With default options. The joints of a person who was not found all count as wrong."""
-    labels = Labels(data / "coco")
+    labels = Labels(data / "coco", set_aside=True)
     hits: list[bool] = []
     fallen: list[bool] = []
     found = service.analyze(labels.files(), features="bodies")

@@ -22,11 +22,13 @@ Guess = tuple[int, int, Face | Body | Furniture]  # image id, category id, what 
 
 
 class Labels:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, set_aside: bool = False) -> None:
+        """`set_aside` takes every second photo. The cascade was tuned on the others."""
         with redirect_stdout(io.StringIO()):
             self._coco = COCO(folder / "labels.json")
         # A net trained on COCO has seen the training split.
         self.images = [i for i in self._coco.imgs.values() if "train" not in i.get("split", "")]
+        self.images = self.images[1::2] if set_aside else self.images
         self._paths = {path.name: path for path in folder.rglob("*.*")}
         self.categories = {c["name"].replace(" ", "_"): c["id"] for c in self._coco.cats.values()}
 

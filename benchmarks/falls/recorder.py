@@ -1,88 +1,81 @@
-"""Runs a built repository's steps in this process, and keeps what they saw in a folder."""
+"""Plays clips through the gateway's own stream, with a built repository's steps in this process."""
 
-import functools
+import asyncio
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from benchmarks.falls.clips import CONDITIONS, Clip
-from benchmarks.falls.recording import Findings, Frame, Recording, replay
+from benchmarks.falls.recording import Findings, Frame, Recording, held
 from benchmarks.falls.remembered_net import remembered_net
+from gateway.analysis.analyzer import Analyzer
+from gateway.backend.ensemble import Ensemble
+from gateway.backend.loaded_model import Row
 from gateway.contract.card import Card
-from gateway.contract.decoding import FrameAnswer
-from gateway.contract.fields import IMAGES_UINT8, Feature
-from gateway.contract.inputs import Controls
-from gateway.imaging.views import View, whole_view
-from gateway.results import Event, ImageInfo
+from gateway.contract.ensemble import Contract
+from gateway.geometry.arrays import Tensors
+from gateway.imaging.decoder import Decoder
+from gateway.imaging.image_file import PixelLimits
+from gateway.results import Event, FrameAnalysis
+from gateway.scheduling.callers import OWN_JOB, Job
+from gateway.scheduling.memory import PixelBudget
+from gateway.settings import Settings
 from gateway.steps.multitask import Multitask
-from gateway.tracking.background import glimpse_of
-from gateway.triton.model_config import read_config
+from gateway.tracking.options import StreamOptions
+from gateway.tracking.stream import Stream
+from gateway.triton.model_config import read_spec
 
-_FRAME = (720, 405)
-_FEATURES = frozenset({Feature.BODIES, Feature.FURNITURE})
+
+class _LocalMultitask:
+    """All that the analyzer needs of a model loader and of its model, for bodies and furniture."""
+
+    def __init__(self, repository: Path, answers: Path) -> None:
+        model, twin = (read_spec(repository / n) for n in ("multiensemble", "multiensemble_uint8"))
+        self._contract = Contract(model, Card.of(model.parameters, {}), twin)
+        self._step = Multitask(
+            read_spec(repository / "multitask").parameters,
+            lambda name: remembered_net(repository / name / "1/model.onnx", answers),
+        )
+
+    async def ensemble(self, _version: str | None) -> Ensemble:
+        return Ensemble(self._contract, cast(Any, self), None)
+
+    async def infer(self, _job: Job, rows: Sequence[Row]) -> list[Tensors]:
+        (row,), frame = rows, self._contract.frame
+        row.write(pixels := np.empty(frame.dims, np.uint8))
+        outputs = self._step({n: t[None] for n, t in (row.inputs | {frame.name: pixels}).items()})
+        return [{name: outputs[name][0] for name in row.outputs}]
 
 
 class Recorder:
-    """After a change to the steps, delete the repository's own subfolder; `nets/` stays valid."""
+    """No net runs twice on the same pixels, so a change to the judge is quick to score."""
 
     def __init__(self, repository: Path, folder: Path) -> None:
-        self._repository, self._folder = repository, folder
+        self._folder = folder / repository.name
+        loader = cast(Any, _LocalMultitask(repository, folder / "nets"))
+        decoder = Decoder(PixelLimits(), 10**8, 1)
+        self._analyzer = Analyzer(decoder, loader, PixelBudget(Settings()))
 
     def events(self, clip: Clip, condition: str) -> list[Event]:
-        path = self._folder / self._repository.name / condition / f"{clip.name}.json"
-
-        @functools.cache
-        def shown() -> list[tuple[float, ImageInfo, View]]:
-            return [
-                (
-                    time,
-                    ImageInfo(width=picture.width, height=picture.height, format=picture.format),
-                    whole_view(picture, _FRAME, "letterbox"),
-                )
-                for time, picture in clip.frames(CONDITIONS[condition])
-            ]
-
-        if path.exists():
-            saved = path.read_text()
-            recording = Recording.model_validate_json(saved)
-        else:
-            saved, frames = "", [Frame(time_s=time) for time, _, _ in shown()]
-            recording = Recording(image=shown()[0][1], fps=CONDITIONS[condition].fps, frames=frames)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(path.with_suffix(".npy"), [glimpse_of(view.pixels) for *_, view in shown()])
-        events = replay(
-            recording,
-            np.load(path.with_suffix(".npy")),
-            lambda place, expected: self._look(shown()[place][2], expected),
+        """What the judge was shown is kept in the folder, for `export`."""
+        fps, (times, pictures) = (
+            CONDITIONS[condition].fps,
+            zip(*clip.frames(CONDITIONS[condition]), strict=True),
         )
-        if (text := recording.model_dump_json()) != saved:
-            path.write_text(text)
-        return events
+        options = StreamOptions.model_validate({"features": "bodies,furniture"})
 
-    @functools.cached_property
-    def _multitask(self) -> Multitask:
-        return Multitask(
-            self._parameters("multitask"),
-            lambda name: remembered_net(
-                self._repository / name / "1/model.onnx", self._folder / "nets"
-            ),
-        )
+        async def play() -> list[FrameAnalysis]:
+            stream = Stream(self._analyzer, OWN_JOB, options)
+            return [await stream.analyze(pictures[at], at, time) for at, time in held(times, fps)]
 
-    @functools.cached_property
-    def _card(self) -> Card:
-        return Card.of(self._parameters("multiensemble"), {})
-
-    def _parameters(self, model: str) -> dict[str, str]:
-        parameters = read_config(self._repository / model).parameters
-        return {name: value.string_value for name, value in parameters.items()}
-
-    def _look(self, view: View, expected_bodies: int) -> Findings:
-        frame = np.empty((_FRAME[1], _FRAME[0], 3), np.uint8)
-        view.fill(frame)
-        controls = Controls(_FEATURES, None, None, expected_bodies, view.extent)
-        inputs = {IMAGES_UINT8: frame, **controls.tensors()}
-        outputs = self._multitask({name: tensor[None] for name, tensor in inputs.items()})
-        answer = FrameAnswer({name: tensor[0] for name, tensor in outputs.items()}, self._card)
-        return Findings(
-            bodies=answer.bodies(view.placement), furniture=answer.furniture(view.placement)
-        )
+        replies = asyncio.run(play())
+        frames = [
+            Frame(time_s=time, upright=Findings.model_validate(reply.model_dump()))
+            for time, reply in zip(times, replies, strict=False)
+        ]
+        path = self._folder / condition / f"{clip.name}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(Recording(image=replies[0].image, fps=fps, frames=frames).model_dump_json())
+        return [event for reply in replies for event in reply.events]

@@ -1,11 +1,10 @@
 """What the nets saw in a clip, so that the judge can be run again without them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
-from gateway.geometry.arrays import Pixels
 from gateway.results import Analysis, Body, Event, Furniture, ImageInfo, ModelId
 from gateway.tracking.scene import Scene
 
@@ -19,11 +18,9 @@ class Findings(BaseModel):
 
 
 class Frame(BaseModel):
-    """Either look is recorded only once a replay has needed it."""
-
     time_s: float
-    upright: Findings | None = None
-    with_turns: Findings | None = None
+    upright: Findings
+    with_turns: Findings | None = None  # for when `upright` lacks someone
 
 
 class Recording(BaseModel):
@@ -33,15 +30,12 @@ class Recording(BaseModel):
     frames: list[Frame]
 
 
-# Given a frame's place and how many bodies are expected, what the nets find.
-Look = Callable[[int, int], Findings]
-
-
-def replay(recording: Recording, glimpses: Sequence[Pixels], look: Look) -> list[Event]:
-    """As a stream with `features=bodies,furniture` would. It fills the recording's gaps."""
+def replay(recording: Recording) -> list[Event]:
+    """The judge alone, with no pixels."""
     scene, events = Scene(by_shape=True), []
-    for place, time in _held(recording):
-        findings = _findings(recording.frames[place], place, scene.expected_bodies(time), look)
+    for place, time in held([frame.time_s for frame in recording.frames], recording.fps):
+        frame = recording.frames[place]
+        is_lacking = len(frame.upright.bodies) < scene.expected_bodies(time)
         analysis = Analysis(
             request_id="",
             model=ModelId(name="", version=""),
@@ -49,21 +43,14 @@ def replay(recording: Recording, glimpses: Sequence[Pixels], look: Look) -> list
             faces=None,
             truncated=False,
             warnings=[],
-            **vars(findings),
+            **vars(frame.with_turns if is_lacking and frame.with_turns else frame.upright),
         )
-        events += scene.advance(analysis, time, [], glimpses[place]).events
+        events += scene.advance(analysis, time, []).events
     return events
 
 
-def _held(recording: Recording) -> Iterator[tuple[int, float]]:
-    yield from enumerate(frame.time_s for frame in recording.frames)
-    for step in range(1, round(HOLD_S * recording.fps) + 1):
-        yield len(recording.frames) - 1, recording.frames[-1].time_s + step / recording.fps
-
-
-def _findings(frame: Frame, place: int, expected_bodies: int, look: Look) -> Findings:
-    frame.upright = frame.upright or look(place, 0)
-    if len(frame.upright.bodies) >= expected_bodies:
-        return frame.upright
-    frame.with_turns = frame.with_turns or look(place, expected_bodies)
-    return frame.with_turns
+def held(times: Sequence[float], fps: float) -> Iterator[tuple[int, float]]:
+    """Each frame's place and time, and then the last one's again."""
+    yield from enumerate(times)
+    for step in range(1, round(HOLD_S * fps) + 1):
+        yield len(times) - 1, times[-1] + step / fps

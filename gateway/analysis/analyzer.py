@@ -49,9 +49,16 @@ class Analyzer:
     def open(self, job: Job, image: bytes | Picture) -> RequestImage:
         return RequestImage(job, image, self._decoder, self._budget)
 
-    async def analyze(self, image: RequestImage, options: Options) -> Analysis:
+    async def analyze(
+        self,
+        image: RequestImage,
+        options: Options,
+        *,
+        without: frozenset[Feature] = frozenset(),
+        expected_bodies: int = ON_SUSPICION,
+    ) -> Analysis:
         async with self.prepared(image, options) as prepared:
-            return await self.finish(prepared, options)
+            return await self.finish(prepared, options, without, expected_bodies)
 
     @asynccontextmanager
     async def prepared(self, image: RequestImage, options: Options) -> AsyncIterator[Prepared]:
@@ -65,14 +72,19 @@ class Analyzer:
         return await _fitted(image, await self.loader.ensemble(options.version), options)
 
     async def finish(
-        self, prepared: Prepared, options: Options, *, expected_bodies: int = ON_SUSPICION
+        self,
+        prepared: Prepared,
+        options: Options,
+        without: frozenset[Feature] = frozenset(),
+        expected_bodies: int = ON_SUSPICION,
     ) -> Analysis:
         """When fewer bodies than expected are found, the model also tries the frame turned."""
+        wanted = options.wanted - without | ({Feature.FACES} if options.turns_bodies else set())
         for _ in range(_RETRIES):  # the ensemble has no state, so another try is safe
             with suppress(BackendUnavailable):
-                return await _ask(prepared, options, expected_bodies)
+                return await _ask(prepared, options, wanted, expected_bodies)
             prepared = await self._prepare(prepared.image, options)
-        return await _ask(prepared, options, expected_bodies)
+        return await _ask(prepared, options, wanted, expected_bodies)
 
 
 def _is_tiled(contract: Contract, options: Options) -> bool:
@@ -100,9 +112,10 @@ async def _fitted(
     return await image.read(scale_for, cut, degrees)
 
 
-async def _ask(prepared: Prepared, options: Options, expected_bodies: int) -> Analysis:
+async def _ask(
+    prepared: Prepared, options: Options, wanted: frozenset[Feature], expected_bodies: int
+) -> Analysis:
     """A photo whose faces are turned is looked at again upright, where it fills more of a frame."""
-    wanted = options.wanted | ({Feature.FACES} if options.turns_bodies else set())
     analysis = await _look(prepared, options, wanted, expected_bodies)
     if options.is_still and (degrees := usual_rotation(analysis.faces)):
         prepared.views.clear()  # frees their memory for the turned frames
@@ -133,7 +146,9 @@ async def _look(
     if expected_bodies == ON_SUSPICION and not contract.card.turns_on_suspicion:
         expected_bodies = 1
     frames = [_frame(whole, options, wanted, expected_bodies)]
-    frames += [_frame(tile, options, wanted & FACE_FEATURES) for tile in tiles]
+    frames += [
+        _frame(tile, options, wanted & FACE_FEATURES) for tile in tiles if wanted & FACE_FEATURES
+    ]
     answers = await ensemble.look_at(prepared.image.job, frames)
     trace.ran(contract.model.name, contract.model.version)
 

@@ -62,6 +62,7 @@ class Catalogue:
             ready=True,
             version=spec.version,
             platform=spec.platform,
+            device=spec.device,
             max_batch_size=spec.max_batch_size,
             inputs=[_tensor_info(tensor) for tensor in spec.inputs.values()],
             outputs=[_tensor_info(tensor) for tensor in spec.outputs.values()],
@@ -73,6 +74,7 @@ class Catalogue:
             card = contract.card
             info.licence, info.face_detector = card.licence, card.face_detector
             info.object_detector, info.pose_net = card.object_detector, card.pose_net
+            info.partner_detector = card.partner_detector
             info.labels, info.provenance = contract.labels(), contract.provenance
             info.notes = ([_MODEL_LABELLED] if card.model_labelled else []) + contract.notes()
         return info

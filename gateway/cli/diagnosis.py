@@ -20,6 +20,7 @@ from gateway.settings import Settings
 from gateway.triton.client import TritonClient
 from gateway.triton.endpoints import Triton
 from gateway.triton.faults import SecretRefused
+from gateway.triton.spec import where_nets_run
 
 _ADVICE = {
     "try to use cuda copy while gpu is not supported": (
@@ -53,6 +54,7 @@ _ADVICE = {
     ),
     "allow-client-shm": "Start Triton with --allow-client-shm=true.",
     "no gpus are available": "The repository was built for a GPU; build it with --target cpu.",
+    "cannot start cuda": "Check nvidia-smi, or give --device cpu, or build with --target cpu.",
     "unable to find backend library": (
         "This Triton lacks the model's backend; use NVIDIA's full image."
     ),
@@ -101,9 +103,13 @@ async def examine(settings: Settings, photo: Picture | None) -> AsyncIterator[Ve
             return
         yield Verdict("ok", f"Triton answers over {' and '.join(c.protocol for c in clients)}.")
         try:
+            loaded = []
             for name, reason in (await clients[0].index()).items():
-                if reason is not None:
+                if reason is None:
+                    loaded.append(await clients[0].spec(name))
+                else:
                     yield Verdict("note", f"'{name}' is not loaded: {reason}", advice_for(reason))
+            yield Verdict("ok", where_nets_run(loaded))
         except GatewayError:
             yield Verdict("note", "Triton does not list its models.")
         if settings.ensemble is None:

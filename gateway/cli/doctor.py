@@ -24,6 +24,7 @@ def doctor(
     model: flags.Model = None,
     model_card: flags.ModelCard = None,
     model_repository: flags.ModelRepository = None,
+    device: flags.NetDevice = None,
     image: Annotated[
         Path | None,
         typer.Option(
@@ -45,6 +46,7 @@ def doctor(
         model=model,
         model_card=model_card,
         model_repository=model_repository,
+        device=device,
         log_format="text",
     )
     # Doctor reports these faults itself.

@@ -7,7 +7,7 @@ import typer
 from pydantic import ValidationError
 
 from gateway.errors import SetupError
-from gateway.settings import Profile, Settings
+from gateway.settings import Device, Profile, Settings
 from gateway.telemetry.logs import configure_logging
 
 Url = Annotated[str, typer.Option(envvar="GATEWAY_URL", help="The gateway's address.")]
@@ -31,6 +31,7 @@ Weights = Annotated[
 NetProfile = Annotated[
     Profile | None, typer.Option(help="Which nets to use.", show_default="accurate")
 ]
+NetDevice = Annotated[Device | None, typer.Option(help="Where the nets run.", show_default="auto")]
 
 Paths = Annotated[
     list[Path],

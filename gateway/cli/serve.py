@@ -28,6 +28,7 @@ def serve(
     model_repository: flags.ModelRepository = None,
     weights: flags.Weights = None,
     profile: flags.NetProfile = None,
+    device: flags.NetDevice = None,
     allow_anonymous: Annotated[
         bool | None, typer.Option("--allow-anonymous", help="With no keys, answer anyone.")
     ] = None,

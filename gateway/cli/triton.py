@@ -17,7 +17,7 @@ from pydantic import SecretStr
 
 from gateway.cli import flags
 from gateway.errors import SetupError
-from gateway.settings import Profile, Settings
+from gateway.settings import Device, Profile, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -30,13 +30,14 @@ def triton(
     model_repository: flags.ModelRepository = None,
     weights: flags.Weights = None,
     profile: flags.NetProfile = None,
+    device: flags.NetDevice = None,
 ) -> None:
     """Run the embedded Triton alone, and restart it when it dies or hangs."""
     from gateway.embedded.server import Ports, embedded_triton
     from gateway.triton.secret import shared_secret
 
     settings = flags.load_settings(
-        model_repository=model_repository, weights=weights, profile=profile
+        model_repository=model_repository, weights=weights, profile=profile, device=device
     )
     settings.triton_url = None  # it says where a gateway finds this one
     check_models(settings)
@@ -68,6 +69,11 @@ def check_models(settings: Settings) -> None:
         raise SetupError(f"{first} and {second} each say which models to serve; give only one.")
     if settings.profile is not Profile.ACCURATE and given and given != ["weights"]:
         logger.warning("The profile is not used: give it to the `models build` of that repository.")
+    if settings.device is Device.CUDA and given and given != ["weights"]:
+        raise SetupError(
+            f"With --{given[0].replace('_', '-')}, each model's config says where it runs. Leave "
+            "out --device, and give `models build` a --target."
+        )
     if settings.triton_url:
         endpoints(settings)
 
@@ -98,6 +104,7 @@ def running_triton(settings: Settings) -> Iterator[None]:
 
 def _repository(settings: Settings) -> Path | Callable[[Path], object]:
     """The user's own, or else what builds one in a temporary folder."""
+    from gateway.embedded.device import target_for
     from gateway.repository.build import build_repository
     from gateway.repository.migration import migrate, needs_migration
 
@@ -109,7 +116,7 @@ def _repository(settings: Settings) -> Path | Callable[[Path], object]:
         migrate(folder, settings)
 
     if (own := settings.model_repository) is None:
-        return partial(build_repository, settings=settings)
+        return partial(build_repository, settings=settings, target=target_for(settings.device))
     if needs_migration(own):
         logger.info("%s was built by 0.1.0, so our models in it are made afresh", own)
         if not os.access(own, os.W_OK):

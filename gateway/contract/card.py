@@ -43,6 +43,7 @@ def _is_score(score: float) -> float:
 
 
 Fields = Annotated[frozenset[str], Commas, AfterValidator(_known)]
+Side = Annotated[int, Field(ge=32, le=4096)]
 Names = Annotated[tuple[str, ...], Commas]
 Columns = Annotated[Names, AfterValidator(_distinct)]
 
@@ -68,6 +69,8 @@ class Card(AnyCase):
     """The letterbox's grey, from 0 to 255."""
     uint8_model: str | None = None
     """A twin ensemble whose `images_uint8` is RGB [height, width, 3]."""
+    uint8_frame: Annotated[tuple[Side, Side], Commas] | None = None
+    """The width and height of the frames for a twin that takes any size."""
     face_model: str | None = None
     """A model that reads faces cut from the source."""
     turns_on_suspicion: bool = False
@@ -116,6 +119,8 @@ class Card(AnyCase):
     face_detector: str | None = None
     """Shown in `/v1/models`."""
     object_detector: str | None = None
+    """Shown in `/v1/models`."""
+    partner_detector: str | None = None
     """Shown in `/v1/models`."""
     pose_net: str | None = None
     """Shown in `/v1/models`."""

@@ -60,7 +60,8 @@ class Contract:
 
     @cached_property
     def frame_size(self) -> tuple[int, int]:
-        return frame_size(self.model.inputs[IMAGES])
+        takes_any = self.twin and max(self.twin.inputs[IMAGES_UINT8].dims[:2]) < 0
+        return (takes_any and self.card.uint8_frame) or frame_size(self.model.inputs[IMAGES])
 
     @property
     def frame(self) -> TensorSpec:

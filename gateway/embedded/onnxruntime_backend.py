@@ -12,11 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 import triton_python_backend_utils as triton
 
-Tensors = dict[str, Any]
+from gateway.embedded.sessions import open_session
+from gateway.geometry.arrays import Tensors, joined, parted
+from gateway.triton.spec import ModelSpec
 
 _BUSY_FOR_S = 2  # longer than the gaps between an instance's runs under load
 
@@ -36,9 +37,9 @@ class TritonPythonModel:
         arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
         cpu = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
         onnxruntime.create_and_register_allocator(cpu, None)
-        self._session = session = _open(path, threads)
+        self._session = session = open_session(path, threads, _cuda_options(config))
         if lone_threads > threads:
-            self._session = _WideWhenAlone(session, _open(path, lone_threads), path)
+            self._session = _WideWhenAlone(session, open_session(path, lone_threads), path)
         ctypes.CDLL(None).malloc_trim(0)  # loading leaves freed copies of the weights behind
         self._inputs = [tensor.name for tensor in session.get_inputs()]
         self._outputs = [tensor.name for tensor in session.get_outputs()]
@@ -70,13 +71,9 @@ class TritonPythonModel:
 
     def _run(self, feeds: list[Tensors]) -> list[Tensors]:
         """One run for all the requests that the dynamic batcher put together."""
-        if len(feeds) == 1:
-            joined = {name: feeds[0][name] for name in self._inputs if name in feeds[0]}
-            return [dict(zip(self._outputs, self._session.run(None, joined), strict=True))]
-        joined = {name: np.concatenate([feed[name] for feed in feeds]) for name in self._inputs}
-        cuts = np.cumsum([len(feed[self._inputs[0]]) for feed in feeds])[:-1]
-        parts = [np.split(output, cuts) for output in self._session.run(None, joined)]
-        return [dict(zip(self._outputs, rows, strict=True)) for rows in zip(*parts, strict=True)]
+        given = [{name: feed[name] for name in self._inputs if name in feed} for feed in feeds]
+        outputs = self._session.run(None, joined(given))
+        return parted(dict(zip(self._outputs, outputs, strict=True)), given)
 
     def _respond(self, request: Any, answer: Tensors) -> Any:
         if self._states:
@@ -85,14 +82,13 @@ class TritonPythonModel:
         return triton.InferenceResponse([triton.Tensor(name, answer[name]) for name in wanted])
 
 
-def _open(path: Path, threads: int) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Other processes need the cores that a thread would spin on.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.use_env_allocators", "1")
-    options.enable_mem_pattern = False  # a plan for each shape would pile up
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+def _cuda_options(config: dict[str, Any]) -> dict[str, str] | None:
+    """From where NVIDIA's backend reads them."""
+    if ModelSpec.from_config(config, "").device != "cuda":
+        return None
+    accelerators = config.get("optimization", {}).get("execution_accelerators", {})
+    on_gpu = accelerators.get("gpu_execution_accelerator", [])
+    return next((each["parameters"] for each in on_gpu if each["name"] == "cuda"), {})
 
 
 class _WideWhenAlone:

@@ -10,7 +10,8 @@ import sysconfig
 from pathlib import Path
 
 from gateway.errors import SetupError
-from gateway.triton.model_config import read_config
+from gateway.triton.model_config import read_config, read_spec
+from gateway.triton.spec import ModelSpec
 
 _WAY_OUT = "run Vision Gateway in a container, or give --triton-url for a Triton elsewhere."
 _PYTHON = "{}.{}".format(*sys.version_info[:2])
@@ -49,6 +50,10 @@ def check_repository(repository: Path) -> None:
                 f"'{model.name}' is a {kind} model, and the embedded Triton runs only Python and "
                 "ONNX ones; serve it in NVIDIA's Triton container, and give --triton-url."
             )
+
+
+def specs(repository: Path) -> list[ModelSpec]:
+    return [read_spec(config.parent) for config in repository.glob("*/config.pbtxt")]
 
 
 def server_binary() -> Path:

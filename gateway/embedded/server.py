@@ -22,6 +22,7 @@ from gateway.embedded.reaper import SHM, private_folder, run_at_exit
 from gateway.embedded.watchdog import STALL_S, Watchdog
 from gateway.errors import SetupError
 from gateway.triton.secret import HEADER
+from gateway.triton.spec import where_nets_run
 
 logger = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
@@ -234,7 +235,7 @@ def embedded_triton(
     with ExitStack() as stack:
         folder = _kept_whole(repository, stack) if callable(repository) else lambda: repository
         runtime.check_repository(folder())
-        logger.info("Starting Triton")
+        logger.info("Starting Triton. %s", where_nets_run(runtime.specs(folder())))
         thread = threading.Thread(target=supervise, name="triton", daemon=True)
         thread.start()
         try:

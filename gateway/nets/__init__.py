@@ -15,11 +15,11 @@ from gateway.nets.description import NetDescription
 
 @cache
 def descriptions() -> dict[str, NetDescription]:
-    """By the name of each one's model."""
+    """By their names."""
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
-    return {module.NET.model: module.NET for module in modules if hasattr(module, "NET")}
+    return {module.NET.name: module.NET for module in modules if hasattr(module, "NET")}
 
 
 def chosen(job: str, parameters: Mapping[str, str], nets: Nets) -> Any:

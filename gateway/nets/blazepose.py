@@ -6,7 +6,7 @@ import numpy as np
 
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Pixels, Tensors, sigmoid
-from gateway.nets.description import NetDescription, from_mediapipe
+from gateway.nets.description import NetDescription, OnGpu, from_mediapipe
 from gateway.nets.detections import Pose
 from gateway.nets.inputs import Crop, alone, each_answer, regrouped
 
@@ -22,7 +22,6 @@ _CONTEXT = 0.1
 _WIDE = 0.9
 _GOOD_FIT = 0.5
 _MOST_RETRIED = 6
-_LARGEST_CALL = 4  # the net keeps 12 MB for each crop of the largest batch it has seen
 
 
 class BlazePose:
@@ -49,13 +48,8 @@ class BlazePose:
         return poses
 
     def _read(self, tries: list[tuple[Pixels, Array, Crop]]) -> list[Pose]:
-        poses = []
-        for start in range(0, len(tries), _LARGEST_CALL):
-            some = tries[start : start + _LARGEST_CALL]
-            cuts = [crop.cut(alone(picture, box, _CONTEXT)) for picture, box, crop in some]
-            answers = zip(each_answer(self._net, cuts), some, strict=True)
-            poses += [_decode(heads, crop) for heads, (_, _, crop) in answers]
-        return poses
+        cuts = [crop.cut(alone(picture, box, _CONTEXT)) for picture, box, crop in tries]
+        return list(map(_decode, each_answer(self._net, cuts), (crop for *_, crop in tries)))
 
 
 def _whole(box: Array, angle: float = 0.0) -> Crop:
@@ -108,4 +102,11 @@ def _refined(points: Array, heatmaps: Array) -> tuple[Array, Array]:
 
 
 MEMBER = "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
-NET = NetDescription("blazepose", "pose_net", (from_mediapipe("blazepose", MEMBER),), BlazePose)
+NET = NetDescription(
+    "blazepose",
+    "pose_net",
+    (from_mediapipe("blazepose", MEMBER),),
+    BlazePose,
+    cpu_batch_size=4,  # the net keeps 12 MB for each crop of the largest batch it has seen
+    gpu=OnGpu(320, (1, 4, 12)),
+)

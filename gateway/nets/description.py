@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from gateway.geometry.arrays import Nets
+from gateway.imaging.views import Size
 from gateway.weights.recipes import Recipe, Wheel
 
 # The first three are parameters of `multitask`, and each is done by one of several nets.
@@ -20,6 +21,16 @@ MEDIAPIPE = Wheel(
 
 
 @dataclass(frozen=True)
+class OnGpu:
+    """CUDA plans every convolution again when an input's shape changes, so a net sees few."""
+
+    memory_mib: int = 128  # those of one build must fit a 4 GB card together
+    batch_sizes: tuple[int, ...] = (1, 4, 12, 48)
+    # For a net that takes any size: its inputs, smallest first, by the frame's width.
+    shapes: Mapping[int, tuple[Size, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class NetDescription:
     model: str  # its folder in `model_repository/`, whose config has its shapes and batch size
     job: Job
@@ -27,6 +38,8 @@ class NetDescription:
     wrapper: Callable[[Mapping[str, str], Nets], object] | None = None  # see `detections`
     default_in: tuple[str, ...] = ()  # the profiles that take it for its job
     stand_in: tuple[str, str] | None = None  # a net for when it is out of reach, and what is lost
+    partner: tuple[str, str] | None = None  # the other net of its cascade, and what is lost without
+    variant: str | None = None  # its name, if it is other weights for another net's model
     parameters: Mapping[str, object] = field(default_factory=dict)  # such as its thresholds
     # Other models that a build has only with it, each with any file that it needs.
     companions: Mapping[str, Recipe | None] = field(default_factory=dict)
@@ -34,6 +47,11 @@ class NetDescription:
     cpu_batch_size: int | None = None
     # On a CPU: a share of the cores; all of them; or all of them while it has only one request.
     cpu_threads: Literal["share", "all", "all_when_alone"] = "share"
+    gpu: OnGpu = OnGpu()
+
+    @property
+    def name(self) -> str:
+        return self.variant or self.model
 
 
 def from_mediapipe(name: str, member: str) -> Recipe:

@@ -68,6 +68,15 @@ class Objects:
     scores: Array  # [N]
     categories: Array  # [N], places in CLASSES
 
+    @classmethod
+    def joined(cls, parts: list[Self]) -> "Objects":
+        every = cls(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.categories for part in parts]),
+        )
+        return every[np.argsort(-every.scores, kind="stable")]
+
     def __len__(self) -> int:
         return len(self.scores)
 
@@ -107,13 +116,7 @@ def with_more(found: Objects, more: Objects) -> Objects:
     """Two views of one picture. Where both saw an object, the surer one stays."""
     same = boxes.ious(found.boxes, more.boxes) > 0.4
     surer = found.scores[:, None] >= more.scores
-    found, more = found[~(same & ~surer).any(axis=1)], more[~(same & surer).any(axis=0)]
-    both = Objects(
-        np.concatenate([found.boxes, more.boxes]),
-        np.concatenate([found.scores, more.scores]),
-        np.concatenate([found.categories, more.categories]),
-    )
-    return both[np.argsort(-both.scores, kind="stable")]
+    return Objects.joined([found[~(same & ~surer).any(axis=1)], more[~(same & surer).any(axis=0)]])
 
 
 class FaceDetector(Protocol):

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from gateway.geometry import boxes
-from gateway.geometry.arrays import Nets, Pixels, Tensors
-from gateway.nets.description import NetDescription
+from gateway.geometry.arrays import Array, Nets, Pixels, Tensors
+from gateway.nets.description import NetDescription, OnGpu
 from gateway.nets.detections import Objects
-from gateway.nets.inputs import at_area, each_answer
+from gateway.nets.inputs import Fitter, each_answer
 from gateway.weights.recipes import HubFile, Recipe
 
 _COLUMNS = [65, 63, 62, 67, 70, 1]  # COCO's category ids of `detections.CLASSES`
@@ -19,7 +19,7 @@ _COLUMNS = [65, 63, 62, 67, 70, 1]  # COCO's category ids of `detections.CLASSES
 
 class Detr:
     def __init__(self, parameters: Mapping[str, str], nets: Nets) -> None:
-        self._net = nets("detr")
+        self._net, self._fitter = nets("detr"), Fitter("detr", parameters)
         self._pixels = int(parameters["detector_pixels"])
         self.default_score = float(parameters["object_score"])
         self.turned_score = float(parameters["turned_score"])
@@ -27,14 +27,18 @@ class Detr:
     def find(
         self, pictures: Sequence[Pixels], min_score: float, detail: float = 1
     ) -> list[Objects]:
-        views = [at_area(picture, self._pixels * detail) for picture in pictures]
-        answers = zip(each_answer(self._net, views), pictures, strict=True)
-        return [_decode(heads, picture, min_score) for heads, picture in answers]
+        views = [self._fitter.stretched(picture, self._pixels * detail) for picture in pictures]
+        answers = each_answer(self._net, [pixels for pixels, _ in views])
+        return [
+            _decode(heads, picture, np.divide(pixels.shape[1::-1], filled), min_score)
+            for heads, picture, (pixels, filled) in zip(answers, pictures, views, strict=True)
+        ]
 
 
-def _decode(heads: Tensors, picture: Pixels, min_score: float) -> Objects:
+def _decode(heads: Tensors, picture: Pixels, stretch: Array, min_score: float) -> Objects:
+    """`stretch` is the size of the net's input, over that of the picture in it."""
     height, width = picture.shape[:2]
-    scores, shares = heads["scores"][:, _COLUMNS], heads["boxes"]
+    scores, shares = heads["scores"][:, _COLUMNS], heads["boxes"] * np.tile(stretch, 2)
     found = Objects(
         boxes.around(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile([width, height], 2),
         scores.max(axis=1),
@@ -66,8 +70,14 @@ NET = NetDescription(
     (Recipe("detr", SOURCE, partial(_convert, int8=False)),),
     Detr,
     default_in=("accurate",),
+    partner=("yolox_nano", "DETR reads every picture, which is slower than with YOLOX-Nano first."),
     parameters={"object_score": 0.7, "turned_score": 0.75, "glance_score": 0.5},
     cpu_recipe=Recipe("detr_int8", SOURCE, partial(_convert, int8=True)),
     cpu_batch_size=1,  # INT8 picks one scale for a batch, so neighbours would change an answer
     cpu_threads="all_when_alone",
+    gpu=OnGpu(
+        1024,
+        (1, 4),
+        dict.fromkeys((720, 1280), ((768, 512), (640, 640), (512, 768))),
+    ),
 )

@@ -1,7 +1,8 @@
 """What the nets are fed: padded frames, crops and views, in as few calls as their shapes allow."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import TypeVar
 
@@ -9,19 +10,67 @@ import cv2
 import numpy as np
 
 from gateway.geometry import boxes
-from gateway.geometry.arrays import Array, Net, Pixels, Tensors
+from gateway.geometry.arrays import Array, Net, Pixels, Tensors, joined
 from gateway.imaging.picture import resized
+from gateway.imaging.views import Size, fitted_size, frame_scale
 
-_MOST_ZOOM = 2.0
+_MOST_ZOOM, _MOST_STRETCH = 2.0, 1.25
 _CELL_PX = 32
+_LARGEST_CALL_BYTES = 36_000_000  # twelve of the largest frames
+_GREY = 114  # what detectors are padded with as they learn
 
 T = TypeVar("T")
 
 
-def padded(image: Pixels, multiple: int) -> Pixels:
-    """Add black below and to the right, until both sides are multiples."""
-    below, right = (-side % multiple for side in image.shape[:2])
-    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT)
+class Fitter:
+    """Fits pictures to a net: in whole cells of its grid, or in the few shapes that it is given."""
+
+    def __init__(self, model: str, parameters: Mapping[str, str]) -> None:
+        shapes = (shape.split("x") for shape in parameters.get(f"{model}_shapes", "").split())
+        self._shapes = [(int(width), int(height)) for width, height in shapes]
+
+    def as_it_is(self, picture: Pixels) -> tuple[Pixels, Size]:
+        """The net's input, and the size of the picture in it. Black fills the rest."""
+        size, shape = self._place((picture.shape[1], picture.shape[0]))
+        return _padded(resized(picture, *size), shape, 0), size
+
+    def at_area(self, picture: Pixels, pixels: float) -> tuple[Pixels, Size]:
+        """Every shape of picture is scaled to the same area. Grey fills the rest."""
+        height, width = picture.shape[:2]
+        zoom = min(np.sqrt(pixels / (height * width)), _MOST_ZOOM)
+        across, down = (max(round(s * zoom / _CELL_PX), 1) * _CELL_PX for s in (width, height))
+        size, shape = self._place((across, down))
+        return _padded(_scaled(picture, size), shape, _GREY), size
+
+    def stretched(self, picture: Pixels, pixels: float) -> tuple[Pixels, Size]:
+        """As `at_area`, for a net that minds padding: it fills the shape that is most like it."""
+        if not self._shapes:
+            return self.at_area(picture, pixels)
+        height, width = picture.shape[:2]
+        shape = min(self._shapes, key=lambda s: abs(math.log(s[0] / s[1] * height / width)))
+        fitted = np.multiply(fitted_size(shape, width, height), _MOST_STRETCH).astype(int)
+        size = min(fitted[0], shape[0]), min(fitted[1], shape[1])
+        return _padded(_scaled(picture, size), shape, _GREY), size
+
+    def _place(self, size: Size) -> tuple[Size, Size]:
+        """The size that the picture gets, and the first shape in which it loses least."""
+        if not self._shapes:
+            return size, (size[0] + -size[0] % _CELL_PX, size[1] + -size[1] % _CELL_PX)
+        shape = max(self._shapes, key=lambda shape: min(frame_scale(shape, *size), 1))
+        return size if frame_scale(shape, *size) >= 1 else fitted_size(shape, *size), shape
+
+
+def _scaled(picture: Pixels, size: Size) -> Pixels:
+    if size[0] < picture.shape[1]:
+        return resized(picture, *size)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
+
+
+def _padded(image: Pixels, shape: Size, grey: int) -> Pixels:
+    below, right = shape[1] - image.shape[0], shape[0] - image.shape[1]
+    if not (below or right):
+        return image
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(grey,) * 3)
 
 
 class Crop:
@@ -49,15 +98,6 @@ class Crop:
         return in_image
 
 
-def at_area(picture: Pixels, pixels: float) -> Pixels:
-    """Every shape of picture is scaled to the same area, so no work goes to padding."""
-    height, width = picture.shape[:2]
-    zoom = min(np.sqrt(pixels / (height * width)), _MOST_ZOOM)
-    # Whole cells of the net's grid cost as much as part-filled ones, and bound the shapes seen.
-    size = [max(round(side * zoom / _CELL_PX), 1) * _CELL_PX for side in (width, height)]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
-
-
 def alone(picture: Pixels, box: Array, context: float) -> Pixels:
     """Black beyond the box and a share of its size around it, or a pose drifts to a neighbour."""
     region = boxes.around(boxes.centres(box), boxes.sizes(box) * (1 + 2 * context))
@@ -65,6 +105,30 @@ def alone(picture: Pixels, box: Array, context: float) -> Pixels:
     shown = np.zeros(picture.shape, np.uint8)
     shown[y1:y2, x1:x2] = picture[y1:y2, x1:x2]
     return shown
+
+
+def in_calls(net: Net, model: str, parameters: Mapping[str, str]) -> Net:
+    """A net that takes any batch, from one that takes up to `NET_batch` rows a call.
+
+    With `NET_batch_sizes`, every call is filled up with black rows to one of those sizes.
+    """
+    sizes = [int(size) for size in parameters.get(f"{model}_batch_sizes", "").split()]
+    most = int(parameters.get(f"{model}_batch", 0))
+
+    def call(rows: Array) -> Tensors:
+        size = next((size for size in sizes if size >= len(rows)), len(rows))
+        if size == len(rows):
+            return net(rows)
+        filled = np.zeros((size, *rows.shape[1:]), rows.dtype)
+        filled[: len(rows)] = rows
+        return {name: tensor[: len(rows)] for name, tensor in net(filled).items()}
+
+    def calls(batch: Array) -> Tensors:
+        fitting = (size for size in sizes if size * batch[0].nbytes <= _LARGEST_CALL_BYTES)
+        step = max(fitting, default=most or len(batch))
+        return joined([call(batch[at : at + step]) for at in range(0, len(batch), step)])
+
+    return calls
 
 
 def each_answer(net: Net, inputs: Sequence[Array]) -> list[Tensors]:

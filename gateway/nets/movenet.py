@@ -7,7 +7,7 @@ import numpy as np
 
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Pixels, Tensors
-from gateway.nets.description import NetDescription
+from gateway.nets.description import NetDescription, OnGpu
 from gateway.nets.detections import Pose
 from gateway.nets.inputs import Crop, alone, each_answer, regrouped
 from gateway.weights.recipes import Recipe, WebFile
@@ -88,4 +88,5 @@ NET = NetDescription(
         "blazepose",
         "Joints are found by BlazePose, which is slower and less exact than MoveNet.",
     ),
+    gpu=OnGpu(320),
 )

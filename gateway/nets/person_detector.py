@@ -4,4 +4,4 @@ from dataclasses import replace
 
 from gateway.nets import yolox_nano
 
-NET = replace(yolox_nano.NET, model="person_detector", recipes=(), default_in=())
+NET = replace(yolox_nano.NET, model="person_detector", recipes=(), default_in=(), partner=None)

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from gateway.nets.description import NetDescription
+from gateway.nets.description import NetDescription, OnGpu
 from gateway.weights.recipes import HubFile, Recipe
 
 
@@ -43,4 +43,5 @@ NET = NetDescription(
         "preprocess_resnet50_ensemble": Recipe("imagenet_labels", _CONFIG, _labels, "labels.txt"),
     },
     cpu_threads="all",
+    gpu=OnGpu(256, (1, 4, 12)),
 )

@@ -6,50 +6,37 @@ from pathlib import Path
 import numpy as np
 
 from gateway.geometry import boxes
-from gateway.geometry.arrays import Array, Nets, Pixels, Tensors
-from gateway.imaging.picture import resized
-from gateway.nets.description import NetDescription
+from gateway.geometry.arrays import Nets, Pixels, Tensors
+from gateway.imaging.views import Size
+from gateway.nets.description import NetDescription, OnGpu
 from gateway.nets.detections import Objects
-from gateway.nets.inputs import at_area, each_answer
+from gateway.nets.inputs import Fitter, each_answer
 from gateway.weights.recipes import Recipe, WebFile
 
-_PADDING_GREY = 114  # as in both families' training
 _SAME_OBJECT_IOU = 0.5
 _MOST_CANDIDATES = 1000  # suppression's cost grows with their square
 
 
 class Yolo:
     def __init__(self, parameters: Mapping[str, str], nets: Nets) -> None:
-        self._net = nets(parameters["object_detector"])
-        self._pixels = int(parameters["detector_pixels"])
-        # The width and height of an export that takes no other.
-        self._fixed_size = [int(side) for side in parameters.get("detector_size", "").split()]
+        model = parameters["object_detector"]
+        self._net, self._fitter = nets(model), Fitter(model, parameters)
+        self._pixels = int(parameters.get(f"{model}_pixels", parameters["detector_pixels"]))
         self.default_score = float(parameters["object_score"])
         self.turned_score = float(parameters["turned_score"])
 
     def find(
         self, pictures: Sequence[Pixels], min_score: float, detail: float = 1
     ) -> list[Objects]:
-        views = [self._view(picture, detail) for picture in pictures]
+        views = [self._fitter.at_area(picture, self._pixels * detail) for picture in pictures]
         answers = each_answer(self._net, [pixels for pixels, _ in views])
         return [
             _decode(heads, picture, filled, min_score)
             for heads, picture, (_, filled) in zip(answers, pictures, views, strict=True)
         ]
 
-    def _view(self, picture: Pixels, detail: float) -> tuple[Pixels, Array]:
-        """The net's input, and the width and height of the picture in it."""
-        if not self._fixed_size:
-            view = at_area(picture, self._pixels * detail)
-            return view, np.array(view.shape[1::-1])
-        size = np.array(picture.shape[1::-1])
-        filled = np.maximum(size * (self._fixed_size / size).min(), 1).round().astype(int)
-        view = np.full((*self._fixed_size[::-1], 3), _PADDING_GREY, np.uint8)
-        view[: filled[1], : filled[0]] = resized(picture, *filled.tolist())
-        return view, filled
 
-
-def _decode(heads: Tensors, picture: Pixels, filled: Array, min_score: float) -> Objects:
+def _decode(heads: Tensors, picture: Pixels, filled: Size, min_score: float) -> Objects:
     anchors, categories = np.nonzero(heads["scores"] >= min_score)
     scores, rows = heads["scores"][anchors, categories], heads["boxes"][anchors]
     shares = boxes.around(rows[:, :2], rows[:, 2:]) / np.tile(filled, 2)
@@ -74,6 +61,8 @@ NET = NetDescription(
     (Recipe("yolox_nano", _SOURCE, _convert),),
     Yolo,
     default_in=("fast",),
+    partner=("detr", "Most people who lie in bed are missed, since DETR is not there to ask."),
     # Its scores run lower than DETR's. Tuned on the sets in docs/models.md.
     parameters={"object_score": 0.35, "turned_score": 0.45, "glance_score": 0},
+    gpu=OnGpu(512, shapes=dict.fromkeys((720, 1280), ((704, 704),))),
 )

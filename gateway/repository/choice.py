@@ -21,7 +21,7 @@ RIVAL_JOBS: tuple[Job, ...] = ("object_detector", "face_detector", "pose_net")
 def choose_nets(
     settings: Settings, target: Target, at_hand: Mapping[str, bytes | Path]
 ) -> tuple[list[NetDescription], Files]:
-    """The nets, and their weights. Files that are `at_hand`, by their paths, are not fetched."""
+    """The nets, each before its partner, and their weights. Files `at_hand` are not fetched."""
     cache, files = WeightsCache(settings.cache_dir, settings.downloads), Files()
 
     def taken(*nets: NetDescription) -> list[NetDescription]:
@@ -39,11 +39,15 @@ def choose_nets(
     chosen = []
     for job in RIVAL_JOBS:
         net = _wanted(job, settings, at_hand)
-        if net.stand_in and getattr(settings, job) == "auto":
+        is_auto = getattr(settings, job) == "auto"
+        if net.stand_in and is_auto:
             other, loss = net.stand_in
             chosen += taken_or_not([net], loss) or taken(descriptions()[other])
         else:
             chosen += taken(net)
+        if net.partner and is_auto:
+            other, loss = net.partner
+            chosen += taken_or_not([descriptions()[other]], loss)
     loss = "features=attributes is off until its nets can be downloaded."
     chosen += taken_or_not(_doing("attributes"), loss)
     chosen += taken(*_doing("classifier")) if settings.classifier else []
@@ -58,8 +62,9 @@ def _doing(job: Job) -> list[NetDescription]:
 def _wanted(job: Job, settings: Settings, at_hand: Mapping[str, object]) -> NetDescription:
     """The user's own, or else the one that a setting names, or else the profile's."""
     rivals, name = _doing(job), getattr(settings, job)
-    own = [net for net in rivals if not net.recipes and f"{net.model}/1/model.onnx" in at_hand]
-    published = {net.model: net for net in rivals if net.recipes}
+    given = [net for net in rivals if not net.variant and f"{net.model}/1/model.onnx" in at_hand]
+    own = [net for net in given if not net.recipes or name == "auto"]
+    published = {net.name: net for net in rivals if net.recipes}
     if own:
         return own[0]
     if name == "auto":

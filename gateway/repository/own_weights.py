@@ -105,7 +105,8 @@ def fit_own_detector(configs: dict[str, ModelConfig], net: bytes) -> None:
     if height:
         config.input[0].dims[:] = height, width, 3
         config.model_warmup[0].inputs["pixels"].dims[:] = height, width, 3
-        set_parameter(configs[MULTITASK], "detector_size", f"{width} {height}")
+        set_parameter(configs[MULTITASK], f"{config.name}_shapes", f"{width}x{height}")
+        set_parameter(configs[MULTITASK], f"{config.name}_pixels", max(width, height) ** 2)
     if facts["classes"] == "person":
         for name in configs.keys() - {MULTITASK}:
             _drop_furniture(configs[name])

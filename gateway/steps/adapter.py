@@ -4,7 +4,7 @@ It keeps to what Jetson has: CPU tensors, and BLS calls that block and prefer CP
 """
 
 import json
-import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -13,7 +13,8 @@ import numpy as np
 import triton_python_backend_utils as triton
 
 from gateway.errors import GatewayError
-from gateway.geometry.arrays import Array, Net, Nets, Tensors
+from gateway.geometry.arrays import Array, Net, Nets, Tensors, joined, parted
+from gateway.nets.inputs import in_calls
 
 Step = Callable[[Tensors], Tensors]
 MakeStep = Callable[[Mapping[str, str], Nets], Step]
@@ -42,18 +43,31 @@ def python_model(make_step: MakeStep) -> type:
             self._step = make_step(parameters, partial(_bls, parameters))
 
         def execute(self, requests: list[Any]) -> list[Any]:
-            return [self._respond(request) for request in requests]
+            """Requests with the same tensors are one batch, so each net runs once for them all."""
+            inputs = [{t.name(): t.as_numpy() for t in request.inputs()} for request in requests]
+            alike = defaultdict(list)
+            for at, tensors in enumerate(inputs):
+                alike[frozenset((name, t.shape[1:]) for name, t in tensors.items())].append(at)
+            responses: dict[int, Any] = {}
+            for places in alike.values():
+                answers = self._respond([requests[p] for p in places], [inputs[p] for p in places])
+                responses.update(zip(places, answers, strict=True))
+            return [responses[at] for at in range(len(requests))]
 
-        def _respond(self, request: Any) -> Any:
+        def _respond(self, requests: list[Any], inputs: list[Tensors]) -> list[Any]:
             try:
-                outputs = self._step({t.name(): t.as_numpy() for t in request.inputs()})
+                outputs = self._step(joined(inputs))
             except _NetFailed as failure:
-                return triton.InferenceResponse(error=failure.error)
+                return [triton.InferenceResponse(error=failure.error) for _ in requests]
             except GatewayError as refusal:
                 error = triton.TritonError(str(refusal), triton.TritonError.INVALID_ARG)
-                return triton.InferenceResponse(error=error)
-            wanted = request.requested_output_names()
-            return triton.InferenceResponse([triton.Tensor(name, outputs[name]) for name in wanted])
+                return [triton.InferenceResponse(error=error) for _ in requests]
+            return [
+                triton.InferenceResponse(
+                    [triton.Tensor(name, own[name]) for name in request.requested_output_names()]
+                )
+                for request, own in zip(requests, parted(outputs, inputs), strict=True)
+            ]
 
     return TritonPythonModel
 
@@ -66,8 +80,6 @@ class _NetFailed(Exception):
 
 
 def _bls(parameters: Mapping[str, str], model: str) -> Net:
-    largest = int(parameters.get(f"{model}_batch", sys.maxsize))
-
     def call(batch: Array) -> Tensors:
         response = triton.InferenceRequest(
             model_name=model,
@@ -79,10 +91,4 @@ def _bls(parameters: Mapping[str, str], model: str) -> Net:
             raise _NetFailed(response.error())
         return {tensor.name(): tensor.as_numpy().copy() for tensor in response.output_tensors()}
 
-    def call_in_chunks(batch: Array) -> Tensors:
-        if len(batch) <= largest:
-            return call(batch)
-        parts = [call(batch[at : at + largest]) for at in range(0, len(batch), largest)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    return call_in_chunks
+    return in_calls(call, model, parameters)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from gateway import nets
+from gateway.contract.fields import FRAME
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Pixels
 from gateway.nets.detections import FaceDetector, Faces
@@ -25,13 +26,8 @@ class FaceFinder:
         if not tasks:
             return
         # A portrait fills under half of the frame, and its faces are seen better enlarged.
-        zooms = [min(task.frame_side / max(task.picture.shape[:2]), _MOST_ZOOM) for task in tasks]
-        enlarged = [
-            cv2.resize(
-                well_exposed(task.picture), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
-            )
-            for task, zoom in zip(tasks, zooms, strict=True)
-        ]
+        zooms = [min(max(max(FRAME) / max(t.picture.shape[:2]), 1), _MOST_ZOOM) for t in tasks]
+        enlarged = [_zoomed(well_exposed(t.picture), z) for t, z in zip(tasks, zooms, strict=True)]
         scores = [task.min_score(self._detector.default_score) for task in tasks]
         found = self._find(enlarged, scores)
         for task, (faces, turns), zoom in zip(tasks, found, zooms, strict=True):
@@ -59,3 +55,9 @@ class FaceFinder:
         rows["face_scores"][: len(faces), 0] = faces.scores
         rows["face_keypoints"][: len(faces)] = faces.keypoints()
         rows["face_upright_turns"][: len(faces), 0] = turns[kept]
+
+
+def _zoomed(picture: Pixels, zoom: float) -> Pixels:
+    if zoom == 1:
+        return picture
+    return cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)

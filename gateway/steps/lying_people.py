@@ -4,6 +4,7 @@ Detectors miss a quarter of the people who lie on a floor, but not once they see
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,10 +14,17 @@ from gateway.nets.detections import ObjectDetector, Objects, with_more
 
 # Only wide boxes are taken from a rotated view. The upright view finds those who stand.
 _LEAST_ASPECT = 0.8
-# These were tuned on floor frames and on COCO's photos of nobody; see docs/models.md.
-_FAINT_SCORE = 0.05
 _LEAST_LENGTH = 0.1  # of a suspect, as a share of the picture's long side
-_GLANCE_DETAIL = 0.2
+
+
+@dataclass(frozen=True)
+class Glance:
+    """The numbers were tuned on floor frames and on COCO's photos of nobody; see docs/models.md."""
+
+    detector: ObjectDetector
+    score: float  # of a suspect in a turned view. With 0, everything is suspected
+    detail: float = 0.2
+    faint_score: float = 0.05  # of a suspect in the upright view
 
 
 def find_people_turned(pictures: Sequence[Pixels], detector: ObjectDetector) -> list[Objects]:
@@ -27,8 +35,7 @@ def find_people_turned(pictures: Sequence[Pixels], detector: ObjectDetector) -> 
 def suspects(
     pictures: Sequence[Pixels],
     upright: Sequence[Objects],
-    detector: ObjectDetector,
-    glance_score: float,
+    glance: Glance,
 ) -> list[bool]:
     """Whether someone may be lying in each picture, in which nobody was found for sure.
 
@@ -36,13 +43,15 @@ def suspects(
     bed or a toy, so the other pictures get a glance: both turned views, small and cheap.
     """
     suspected = [
-        not glance_score or _holds_someone(picture, found, _FAINT_SCORE)
+        not glance.score or _holds_someone(picture, found, glance.faint_score)
         for picture, found in zip(pictures, upright, strict=True)
     ]
     rest = [at for at, known in enumerate(suspected) if not known]
-    glances = detector.find(_turned([pictures[at] for at in rest]), glance_score, _GLANCE_DETAIL)
+    glances = glance.detector.find(
+        _turned([pictures[at] for at in rest]), glance.score, glance.detail
+    )
     for at, *both in zip(rest, glances[::2], glances[1::2], strict=True):
-        suspected[at] = any(_holds_someone(pictures[at], found, glance_score) for found in both)
+        suspected[at] = any(_holds_someone(pictures[at], found, glance.score) for found in both)
     return suspected
 
 

@@ -10,10 +10,11 @@ from gateway.contract.fields import Feature
 from gateway.contract.inputs import ON_SUSPICION
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Tensors
-from gateway.nets.detections import ObjectDetector, Objects, Pose, PoseNet, with_more
+from gateway.nets.detections import Objects, Pose, PoseNet, with_more
 from gateway.steps import posture
+from gateway.steps.cascade import Cascade
 from gateway.steps.lying_people import find_people_turned, suspects
-from gateway.steps.tensors import LEAST_SCORE, FrameTask
+from gateway.steps.tensors import FrameTask
 
 _LEAST_PRESENCE = 0.02
 _WITHIN = 0.8
@@ -21,15 +22,15 @@ _WITHIN = 0.8
 
 class ObjectFinder:
     def __init__(self, parameters: Mapping[str, str], net: Nets) -> None:
-        self._detector: ObjectDetector = nets.chosen("object_detector", parameters, net)
+        self._cascade = Cascade(parameters, net)
+        self._detector = self._cascade.detector
         self._pose_net: PoseNet = nets.chosen("pose_net", parameters, net)
-        self._glance_score = float(parameters["glance_score"])
         self._most_poses = int(parameters["most_poses"])
         self._least_pose_size = float(parameters["least_pose_size"])
 
     def __call__(self, tasks: list[FrameTask]) -> None:
         """Each net is called for all the frames together."""
-        seen = self._detector.find([task.picture for task in tasks], LEAST_SCORE)
+        seen = self._cascade.find(tasks)
         for task, found in zip(tasks, seen, strict=True):
             if Feature.FURNITURE in task.controls.features:
                 _write_furniture(self._kept(task, found.furniture()), task.rows)
@@ -41,7 +42,7 @@ class ObjectFinder:
             self._each_once(task, found)[: len(task.rows["body_bboxes"])]
             for task, found in zip(tasks, self._people(tasks, seen), strict=True)
         ]
-        posed = [self._worth_a_pose(found) for found in people]
+        posed = list(map(self._worth_a_pose, tasks, people))
         poses = self._pose_net.find(
             [task.picture for task in tasks],
             [found.boxes[rows] for found, rows in zip(people, posed, strict=True)],
@@ -67,7 +68,7 @@ class ObjectFinder:
             elif not found and expected == ON_SUSPICION:
                 empty.append(at)
         pictures, faint = [tasks[at].picture for at in empty], [people[at] for at in empty]
-        suspected = suspects(pictures, faint, self._detector, self._glance_score)
+        suspected = suspects(pictures, faint, self._cascade.glance)
         return [*lacking, *compress(empty, suspected)]
 
     def _sure(self, found: Objects) -> Objects:
@@ -81,10 +82,10 @@ class ObjectFinder:
         discount = self._detector.default_score / 2
         return self._kept(task, self._kept(task, people).one_for_each_person(discount))
 
-    def _worth_a_pose(self, people: Objects) -> Array:
+    def _worth_a_pose(self, task: FrameTask, people: Objects) -> Array:
         sides = boxes.long_sides(people.boxes)
         rows = np.argsort(-sides * people.scores, kind="stable")
-        return rows[sides[rows] >= self._least_pose_size][: self._most_poses]
+        return rows[sides[rows] >= self._least_pose_size * task.scale][: self._most_poses]
 
 
 def _write_bodies(

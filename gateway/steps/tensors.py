@@ -34,7 +34,7 @@ def without_padding(frame: Pixels, size: tuple[int, int] | None) -> Pixels:
 @dataclass(frozen=True)
 class FrameTask:
     picture: Pixels
-    frame_side: int  # the long side of the frame that the picture came in
+    scale: float  # of the frame that the picture came in, over the usual one
     controls: Controls
     rows: Tensors  # this frame's part of each output
 

@@ -62,8 +62,8 @@ class Background:
         self._room *= gain
         self._exposure *= gain
         self._step = step = min(max(float(now.std()) * _STEP_OF_CONTRAST, _LEAST_STEP), _MOST_STEP)
-        self._moved = _differs(now, self._now * gain, step)
-        self._foreign = _differs(now, self._room, step) & self._known
+        self._moved = differs(now, self._now * gain, step)
+        self._foreign = differs(now, self._room, step) & self._known
         self._now = now
         if self._foreign.mean() > _MOST_CHANGED:
             self._start(now)
@@ -120,7 +120,7 @@ class Background:
         return covered
 
 
-def _differs(one: Array, other: Array, step: float) -> Array:
+def differs(one: Array, other: Array, step: float) -> Array:
     red, green, blue = cv2.split(cv2.absdiff(one, other))
     changed: Array = np.maximum(np.maximum(red, green), blue) > step
     return changed

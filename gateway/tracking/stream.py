@@ -1,17 +1,37 @@
 """One live stream or video: the ordinary analysis of each frame, with a memory between them."""
 
 import asyncio
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from gateway.analysis.analyzer import Analyzer
-from gateway.analysis.request_image import RequestImage
-from gateway.contract.fields import Feature
+from gateway.analysis.pairing import link_faces
+from gateway.contract.ensemble import Contract
+from gateway.contract.fields import FACE_FEATURES, Feature
+from gateway.geometry.arrays import Pixels
 from gateway.imaging.picture import Picture
-from gateway.results import NO_FALLS, FrameAnalysis
+from gateway.results import NO_FALLS, Analysis, FrameAnalysis
 from gateway.scheduling.callers import Job
 from gateway.tracking.background import BLANK, glimpse_of
+from gateway.tracking.changes import Changes
 from gateway.tracking.options import StreamOptions
 from gateway.tracking.scene import Scene
-from gateway.tracking.zones import zones_of
+from gateway.tracking.zones import Zone, zones_of
+
+_OBJECTS = frozenset({Feature.BODIES, Feature.FURNITURE})
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    """What the nets found in a frame, knowing nothing of who is being followed."""
+
+    image: bytes | Picture
+    time_s: float
+    analysis: Analysis
+    unchanged: frozenset[Feature]  # these were not asked for
+    glimpse: Pixels
+    zones: list[Zone]
+    contract: Contract
 
 
 class Stream:
@@ -20,36 +40,74 @@ class Stream:
     def __init__(self, analyzer: Analyzer, job: Job, options: StreamOptions) -> None:
         self._analyzer, self._job, self._options = analyzer, job, options
         self._scene: Scene | None = None
+        self._changes, self._in_order = Changes(), asyncio.Lock()
+        self._last: Analysis | None = None
 
     async def analyze(
         self, image: bytes | Picture, frame: int, time_s: float, dropped: int = 0
     ) -> FrameAnalysis:
-        with self._analyzer.open(self._job, image) as opened:
-            return await self._analyze(opened, frame, time_s, dropped)
+        return await self.follow(await self.look(image, time_s), frame, dropped)
 
-    async def _analyze(
-        self, image: RequestImage, frame: int, time_s: float, dropped: int
-    ) -> FrameAnalysis:
-        async with self._analyzer.prepared(image, self._options) as prepared:
-            falls = prepared.ensemble.contract.provenance["fall"]
-            zones = zones_of(self._options, prepared.info)
-            if self._scene is None:
-                self._scene = Scene(by_shape=falls == "derived")
-            glimpse = BLANK
-            if Feature.BODIES in self._options.wanted:
-                glimpse = await asyncio.to_thread(glimpse_of, prepared.views[0].pixels)
-            analysis = await self._analyzer.finish(
-                prepared,
-                self._options,
-                expected_bodies=self._scene.expected_bodies(time_s),
-            )
+    async def look(self, image: bytes | Picture, time_s: float) -> FirstLook:
+        """Start these in the frames' order. Several may run at once."""
+        try:
+            async with AsyncExitStack() as stack:
+                opened = stack.enter_context(self._analyzer.open(self._job, image))
+                async with self._in_order:
+                    preparing = self._analyzer.prepared(opened, self._options)
+                    prepared = await stack.enter_async_context(preparing)
+                    contract, info = prepared.ensemble.contract, prepared.info
+                    zones = zones_of(self._options, info)
+                    glimpse, unchanged = BLANK, frozenset[Feature]()
+                    if self._options.wanted & _OBJECTS:
+                        glimpse = await asyncio.to_thread(glimpse_of, prepared.views[0].pixels)
+                        setting = info.width, info.height, glimpse.shape, contract.model.version
+                        if contract.takes("features"):  # or else every net runs anyway
+                            unchanged = self._changes.unchanged(glimpse, time_s, setting)
+                analysis = await self._analyzer.finish(
+                    prepared, self._options, without=unchanged, expected_bodies=0
+                )
+        except BaseException:
+            self._changes.forget()
+            raise
+        return FirstLook(image, time_s, analysis, unchanged, glimpse, zones, contract)
+
+    async def follow(self, look: FirstLook, frame: int, dropped: int = 0) -> FrameAnalysis:
+        """One frame at a time, in their order."""
+        falls, analysis = look.contract.provenance["fall"], look.analysis
+        self._scene = self._scene or Scene(by_shape=falls == "derived")
+        if self._last:
+            _take(analysis, self._last, look.unchanged)
+        self._last = analysis  # later frames may repeat it, even if the search fails
+        expected = self._scene.expected_bodies(look.time_s)
+        is_lacking = analysis.bodies is not None and len(analysis.bodies) < expected
+        if is_lacking and look.contract.takes("retry_turned_below"):
+            _take(analysis, await self._search(look.image, expected), _OBJECTS)
         watched = analysis.bodies is not None or Feature.BODIES in self._options.named
         if falls == "unavailable" and watched:
             analysis.warnings.append(NO_FALLS)
-        update = self._scene.advance(analysis, time_s, zones, glimpse)
+        update = self._scene.advance(analysis, look.time_s, look.zones, look.glimpse)
         return FrameAnalysis(
             **(vars(analysis) | vars(update)),
             frame=frame,
-            time_s=round(time_s, 3),
+            time_s=round(look.time_s, 3),
             dropped=dropped,
         )
+
+    async def _search(self, image: bytes | Picture, expected: int) -> Analysis:
+        """A second, costlier call, for a frame in which someone is missing."""
+        with self._analyzer.open(self._job, image) as opened:
+            return await self._analyzer.analyze(
+                opened, self._options, without=FACE_FEATURES, expected_bodies=expected
+            )
+
+
+def _take(analysis: Analysis, other: Analysis, features: frozenset[Feature]) -> None:
+    if Feature.FURNITURE in features:
+        analysis.furniture = other.furniture
+    if Feature.BODIES in features:
+        analysis.bodies = other.bodies
+        analysis.truncated |= other.truncated
+        for face in analysis.faces or []:
+            face.body_index = None
+        link_faces(analysis.faces or [], analysis.bodies or [])

@@ -27,10 +27,12 @@ def parse_config(text: str, *, lenient: bool = False) -> ModelConfig:
 
 
 def read_spec(model_folder: Path) -> ModelSpec:
-    config = MessageToDict(
-        read_config(model_folder, lenient=True), preserving_proto_field_name=True
-    )
-    return ModelSpec.from_config({"name": model_folder.name} | config, "1")
+    return spec_of(read_config(model_folder, lenient=True), model_folder.name)
+
+
+def spec_of(config: ModelConfig, name: str) -> ModelSpec:
+    keys = MessageToDict(config, preserving_proto_field_name=True)
+    return ModelSpec.from_config({"name": name} | keys, "1")
 
 
 def set_tensors(config: ModelConfig, text: str) -> None:

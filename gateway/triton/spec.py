@@ -1,5 +1,6 @@
 """What Triton says about a model, the same whichever protocol said it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -40,6 +41,7 @@ class ModelSpec:
     steps: tuple[str, ...]  # an ensemble's models
     sequence_slots: int | None  # how many sequences a stateful model holds at once
     text_sequence_ids: bool
+    device: str | None = None  # `cpu` or `cuda`; an ensemble has none
 
     @classmethod
     def from_config(cls, config: dict[str, Any], version: str) -> Self:
@@ -60,7 +62,25 @@ class ModelSpec:
             tuple(step["model_name"] for step in steps),
             _sequence_slots(config),
             any(c.get("data_type") == "TYPE_STRING" for c in _sequence_controls(config)),
+            None if steps else _device(config),
         )
+
+
+def where_nets_run(models: Iterable[ModelSpec]) -> str:
+    nets = sorted((m.name, m.device) for m in models if m.platform != "python")
+    places = (
+        (word, [name for name, device in nets if device == place])
+        for word, place in (("GPU", "cuda"), ("CPU", "cpu"))
+    )
+    sentences = [f"On the {word}: {', '.join(names)}." for word, names in places if names]
+    return " ".join(sentences) or "It has only Python models."
+
+
+def _device(config: dict[str, Any]) -> str:
+    """The embedded Triton's nets take theirs from a parameter."""
+    on_gpu = any(group.get("kind") == "KIND_GPU" for group in config.get("instance_group", []))
+    named = config.get("parameters", {}).get("device", {}).get("string_value")
+    return "cuda" if on_gpu or named == "cuda" else "cpu"
 
 
 def _sequence_controls(config: dict[str, Any]) -> list[dict[str, Any]]:

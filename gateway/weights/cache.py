@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gateway.errors import SetupError
-from gateway.weights.recipes import Recipe, Unreachable, fetch, verified
+from gateway.weights.recipes import Recipe, Silent, Unreachable, WebFile, fetch, verified
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class WeightsCache:
         """`downloads` holds published files that need not be fetched. It is only read."""
         self._folder, self._given = folder.absolute(), downloads
         self._scratch = self._folder / "downloads"
+        self._web_is_silent = False
         if downloads and not downloads.is_dir():
             raise SetupError(f"GATEWAY_DOWNLOADS names {downloads}, which is not a folder.")
 
@@ -71,11 +72,21 @@ class WeightsCache:
         path = self._given and self._given / recipe.source.filename
         return path if path and path.exists() else None
 
+    def _fetched(self, recipe: Recipe) -> Path:
+        """Several files are on GitHub, and a start waits for it only once."""
+        if self._web_is_silent and isinstance(recipe.source, WebFile):
+            raise Silent(recipe.source.advice("no answer"))
+        try:
+            return fetch(recipe.source, self._scratch)
+        except Silent:
+            self._web_is_silent = True
+            raise
+
     def _make(self, recipe: Recipe, path: Path) -> None:
         why = "Mending the cache" if path.exists() else "First run"
         logger.info("%s: fetching and converting %s", why, recipe.name)
         given = self._given_file(recipe)
-        source = verified(recipe.source, given) if given else fetch(recipe.source, self._scratch)
+        source = verified(recipe.source, given) if given else self._fetched(recipe)
         converted, unfinished = recipe.convert(source), path.with_suffix(".part")
         try:
             with unfinished.open("wb") as file:

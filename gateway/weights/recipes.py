@@ -27,6 +27,10 @@ class Unreachable(SetupError):
     """The file did not arrive. Unlike a wrong checksum, this allows a second choice."""
 
 
+class Silent(Unreachable):
+    """A web server said nothing, as on a closed network."""
+
+
 @dataclass(frozen=True)
 class HubFile:
     filename: str  # ours, since many of the hub's files have one name
@@ -97,12 +101,16 @@ class WebFile:
             content = self._get()
         except (httpx.HTTPError, TimeoutError) as error:
             cause = f"HTTP {status}" if (status := _http_status(error)) else type(error).__name__
-            raise Unreachable(
-                f"Could not download {self.url} ({cause}); fetch it elsewhere, and put it in a "
-                "folder that GATEWAY_DOWNLOADS names."
-            ) from error
+            is_silent = isinstance(error, TimeoutError | httpx.TimeoutException)
+            raise (Silent if is_silent else Unreachable)(self.advice(cause)) from error
         (folder / self.filename).write_bytes(content)
         return folder / self.filename
+
+    def advice(self, cause: str) -> str:
+        return (
+            f"Could not download {self.url} ({cause}); fetch it elsewhere, and put it in a "
+            "folder that GATEWAY_DOWNLOADS names."
+        )
 
     def _get(self) -> bytes:
         with httpx.Client(follow_redirects=True, timeout=SILENCE_S) as client:
@@ -131,7 +139,7 @@ class Recipe:
     source: PublishedFile
     convert: Callable[[Path], bytes]  # it imports its converter, which a warm start does not need
     filename: str = "1/model.onnx"  # within its model's folder
-    version: int = 1  # raise it whenever the converter's output changes, so that caches follow
+    version: int = 1  # raise it whenever the net's tensors or answers change, so that caches follow
 
 
 def fetch(source: PublishedFile, folder: Path) -> Path:

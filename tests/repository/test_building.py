@@ -7,6 +7,7 @@ import pytest
 
 from gateway.contract.card import Card
 from gateway.contract.ensemble import Contract
+from gateway.contract.fields import FRAME
 from gateway.repository.build import build_repository
 from gateway.settings import Settings, Target
 from gateway.triton.model_config import read_config, read_spec
@@ -19,6 +20,7 @@ from tests.support.service import command, serving
 def test_every_targets_configs_parse_and_fit_together(tmp_path, target):
     build_repository(tmp_path, Settings(), target)
     configs = {model.name: read_config(model) for model in tmp_path.iterdir() if model.is_dir()}
+    gpu_bytes, is_nvidias = 0, target in (Target.GPU, Target.JETSON)
 
     names = "multiensemble", "multiensemble_uint8", "face_reader"
     ensemble, twin, face_model = (read_spec(tmp_path / name) for name in names)
@@ -27,6 +29,8 @@ def test_every_targets_configs_parse_and_fit_together(tmp_path, target):
     )
     contract.check()
     assert (contract.twin, contract.face_model, contract.notes()) == (twin, face_model, [])
+    assert contract.frame_size == ((1280, 720) if target in (Target.GPU, Target.CUDA) else FRAME)
+    assert ensemble.inputs["images"].dims == (3, 405, 720)
     for name, config in configs.items():
         steps = config.ensemble_scheduling.step
         made = {t.name for t in config.input} | {
@@ -46,12 +50,19 @@ def test_every_targets_configs_parse_and_fit_together(tmp_path, target):
             assert kinds == {False}
             assert config.parameters["FORCE_CPU_ONLY_INPUT_TENSORS"].string_value == "yes"
         elif config.backend == "onnxruntime":
-            assert kinds == {target is not Target.CPU}
+            assert kinds == {is_nvidias}
             assert (tmp_path / name / "1/model.onnx").exists()
-            assert not config.optimization.HasField("execution_accelerators")
+            cuda = config.optimization.execution_accelerators.gpu_execution_accelerator
+            assert bool(cuda) == (read_spec(tmp_path / name).device == "cuda") >= is_nvidias
+            for options in cuda:
+                assert options.parameters["cudnn_conv_algo_search"] == "HEURISTIC"
+                gpu_bytes += int(options.parameters["gpu_mem_limit"])
             assert config.parameters["enable_mem_pattern"].string_value == "0"
             threads = int(config.parameters["intra_op_thread_count"].string_value)
-            assert threads == 1 or (threads > 1 and target is Target.CPU)
+            assert threads == 1 or (threads > 1 and not cuda)
+    assert (0 < gpu_bytes <= 3.5 * 2**30) == (target is not Target.CPU)
+    overlaps = configs["multitask"].parameters["overlap_nets"].string_value == "yes"
+    assert overlaps == (target is not Target.JETSON)
     assert ("json_dali" in configs) == (target is Target.GPU)
     assert (b"QuantizeLinear" in (tmp_path / "detr/1/model.onnx").read_bytes()) == (
         target is Target.CPU
@@ -59,7 +70,7 @@ def test_every_targets_configs_parse_and_fit_together(tmp_path, target):
     shutil.rmtree(tmp_path)
 
 
-def test_no_python_model_uses_what_jetson_lacks():
+def test_no_python_model_takes_gpu_tensors_which_jetson_lacks():
     places = "gateway/steps/**/*.py", "gateway/nets/*.py", "model_repository/*/1/model.py"
     sources = [source for place in places for source in ROOT.glob(place)]
     nodes = [node for source in sources for node in ast.walk(ast.parse(source.read_text()))]
@@ -70,8 +81,7 @@ def test_no_python_model_uses_what_jetson_lacks():
         if isinstance(n, ast.Call) and ast.unparse(n.func).endswith("InferenceRequest")
     ]
 
-    assert not names & {"async_exec", "to_dlpack", "from_dlpack", "TRITONSERVER_MEMORY_GPU"}
-    assert not any(isinstance(node, ast.AsyncFunctionDef) for node in nodes)
+    assert not names & {"to_dlpack", "from_dlpack", "TRITONSERVER_MEMORY_GPU"}
     assert requests
     assert all("TRITONSERVER_MEMORY_CPU" in request for request in requests)
 
@@ -116,9 +126,11 @@ def test_the_fast_profile_builds_for_every_target(tmp_path, target):
     build_repository(tmp_path, settings, target)
 
     assert read_spec(tmp_path / "multitask").parameters["object_detector"] == "yolox_nano"
-    assert not (tmp_path / "detr").exists()
-    (group,) = read_config(tmp_path / "yolox_nano").instance_group
-    assert (group.kind == group.KIND_GPU) == (target is not Target.CPU)
+    parameters = read_spec(tmp_path / "multitask").parameters
+    assert (parameters["partner_detector"], parameters["object_score"]) == ("detr", "0.35")
+    assert parameters["detector_pixels"] == "291600"  # Nano is worse on a larger picture
+    assert (read_spec(tmp_path / "yolox_nano").device == "cpu") == (target is Target.CPU)
+    shutil.rmtree(tmp_path)
 
 
 @pytest.mark.slow
@@ -128,7 +140,7 @@ def test_the_fast_profile_finds_the_crew_and_names_its_nets():
         model = service.get("/v1/models").json()["models"][0]
 
     nets = [model[job] for job in ("face_detector", "object_detector", "pose_net")]
-    assert nets == ["yunet", "yolox_nano", "movenet"]
+    assert nets == ["yunet_n", "yolox_nano", "movenet"]
     assert sorted(face["body_index"] for face in answer["faces"]) == [0, 1, 2]
     for face in answer["faces"]:
         joints = answer["bodies"][face["body_index"]]["joints"]

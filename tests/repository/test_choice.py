@@ -46,10 +46,12 @@ class Files(BaseHTTPRequestHandler):
         pass
 
 
-def move_movenet(monkeypatch, port):
-    source = replace(movenet.SOURCE, url=f"http://127.0.0.1:{port}/{MOVENET}")
-    moved = replace(movenet.NET, recipes=(replace(movenet.NET.recipes[0], source=source),))
-    monkeypatch.setitem(descriptions(), "movenet", moved)
+def move_github(monkeypatch, port):
+    for name in ("movenet", "yunet_n", "yolox_nano"):
+        (recipe,) = descriptions()[name].recipes
+        source = replace(recipe.source, url=f"http://127.0.0.1:{port}/{recipe.source.filename}")
+        moved = replace(descriptions()[name], recipes=(replace(recipe, source=source),))
+        monkeypatch.setitem(descriptions(), name, moved)
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def web(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
         server.files, server.requests = {}, []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        move_movenet(monkeypatch, server.server_port)
+        move_github(monkeypatch, server.server_port)
         from_here = partial(
             huggingface_hub.hf_hub_download, endpoint=f"http://127.0.0.1:{server.server_port}"
         )
@@ -82,10 +84,11 @@ def choose(web, tmp_path, monkeypatch, wheel_folder):
         if file.name.startswith(("detr_int8", "blazepose")):
             (tmp_path / file.name).symlink_to(file)
 
-    def choose(job, given=None):
+    def choose(job, given=None, face_detector="yunet"):
         others = {"yunet" if job == "pose_net" else "movenet", "face_mesh", "iris"}
         at_hand = {f"{model}/1/model.onnx": b"at hand" for model in others}
-        settings = Settings(cache_dir=tmp_path, downloads=given, pose_net="auto", classifier=False)
+        nets = {"pose_net": "auto", "face_detector": face_detector, "object_detector": "detr"}
+        settings = Settings(cache_dir=tmp_path, downloads=given, classifier=False, **nets)
         nets, files = choice.choose_nets(settings, Target.CPU, at_hand)
         (net,) = (net for net in nets if net.job == job)
         return files[f"{net.model}/1/model.onnx"].name.partition("-")[0]
@@ -114,6 +117,30 @@ def test_yunet_comes_from_the_wheel_where_the_hub_refuses_it(web, choose):
     assert (choose("face_detector"), web.requests) == ("yunet_from_wheel", [])
 
 
+def test_the_larger_yunet_is_taken_as_soon_as_it_can_be_had(web, choose, caplog):
+    assert choose("face_detector", face_detector="auto") == "yunet_from_wheel"
+    assert "smaller YuNet" in caplog.text
+    web.files = published("yunet_n_dynamic.onnx")
+    assert choose("face_detector", face_detector="auto") == "yunet_n"
+
+
+def test_a_silent_github_is_asked_once_and_detr_serves_alone(choose, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recipes, "SILENCE_S", 0.2)
+    auto = dict.fromkeys(choice.RIVAL_JOBS, "auto")
+    settings = Settings(cache_dir=tmp_path, downloads=None, classifier=False, **auto)
+    at_hand = {f"{model}/1/model.onnx": b"at hand" for model in ("face_mesh", "iris")}
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        move_github(monkeypatch, silent.getsockname()[1])
+        nets, _ = choice.choose_nets(settings, Target.CPU, at_hand)
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+
+    assert [net.name for net in nets[:3]] == ["detr", "yunet", "blazepose"]
+    assert "DETR reads every picture" in caplog.text
+
+
 def test_with_no_yunet_in_reach_the_start_says_so(choose, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     with pytest.raises(SetupError, match="Could not download yuface"):
@@ -121,7 +148,9 @@ def test_with_no_yunet_in_reach_the_start_says_so(choose, tmp_path, monkeypatch)
 
 
 def test_an_unknown_net_is_refused_with_the_choices():
-    with pytest.raises(SetupError, match="GATEWAY_FACE_DETECTOR must be one of auto, yunet"):
+    with pytest.raises(
+        SetupError, match="GATEWAY_FACE_DETECTOR must be one of auto, yunet, yunet_n"
+    ):
         choice.choose_nets(Settings(face_detector="BlazeFace"), Target.CPU, {})
 
 
@@ -151,11 +180,11 @@ def test_each_start_asks_for_movenet_again_and_says_when_it_goes_without(
 ):
     monkeypatch.setattr(recipes, "SILENCE_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        move_movenet(monkeypatch, silent.getsockname()[1])
+        move_github(monkeypatch, silent.getsockname()[1])
         assert [choose("pose_net"), choose("pose_net")] == ["blazepose"] * 2
     assert caplog.text.count("found by BlazePose") == 2
 
-    move_movenet(monkeypatch, web.server_port)
+    move_github(monkeypatch, web.server_port)
     assert (choose("pose_net"), web.requests) == ("blazepose", [("GET", MOVENET)])
 
 

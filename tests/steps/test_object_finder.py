@@ -41,7 +41,7 @@ def find(bodies, retry, lying_score=0.0, **changed):
         picture = np.zeros((405, 720, 3), np.uint8)
         picture[y1:y2, x1:x2] = 255
         controls = Controls(frozenset({Feature.BODIES}), retry_turned_below=retry)
-        tasks.append(FrameTask(picture, 720, controls, {n: t[at] for n, t in rows.items()}))
+        tasks.append(FrameTask(picture, 1, controls, {n: t[at] for n, t in rows.items()}))
     ObjectFinder(parameters, {"detr": detr, "movenet": movenet}.get)(tasks)
     return rows["body_bboxes"][:, 0], calls
 

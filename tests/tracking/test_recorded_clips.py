@@ -6,7 +6,6 @@ from pathlib import Path
 from benchmarks.falls.export import Exported
 from benchmarks.falls.recording import replay
 from benchmarks.falls.tally import is_right
-from gateway.tracking.background import BLANK
 
 LINES = gzip.decompress(
     (Path(__file__).parent / "recorded/clips.jsonl.gz").read_bytes()
@@ -26,9 +25,7 @@ KNOWN_WRONG = {
 
 
 def is_judged_right(exported):
-    frames = exported.recording.frames
-    events = replay(exported.recording, [BLANK] * len(frames), lambda at, _: frames[at].upright)
-    return is_right(exported.clip, events)
+    return is_right(exported.clip, replay(exported.recording))
 
 
 def test_no_other_clip_is_judged_wrong():

@@ -9,7 +9,7 @@ from gateway.geometry import boxes
 from gateway.geometry.arrays import Net, Pixels, sigmoid
 from gateway.nets.description import MEDIAPIPE
 from gateway.nets.detections import Faces
-from gateway.nets.inputs import padded
+from gateway.nets.inputs import Fitter
 from gateway.weights.convert.graph import Graph
 from gateway.weights.convert.tflite_graph import Translation
 from gateway.weights.recipes import Recipe
@@ -23,7 +23,7 @@ _LIFT = np.array([0.0, 0.07])
 
 def look(image: Pixels, net: Net, min_score: float) -> Faces:
     """Every anchor's face in the image."""
-    pixels = padded(image, 32)
+    pixels, _ = Fitter("blazeface", {}).as_it_is(image)
     outputs = net(pixels[None])
     scores = sigmoid(outputs["logits"][0, :, 0])
     kept = np.flatnonzero(scores >= min_score)

@@ -30,10 +30,11 @@ class Survey:
 def survey(faces: Array, yunet_net: Net, blazeface_net: Net, mesh_net: Net) -> Survey:
     found = np.full((len(faces), 2, 4), np.nan, np.float32)
     meshes = np.full((len(faces), 468, 3), np.nan, np.float32)
+    finder = yunet.YuNet({"yunet_score": "0.4"}, lambda _: yunet_net)
     for index, face in enumerate(track(faces, "Finding boxes and meshes")):
         grey = np.pad(face, _MARGIN, constant_values=128)
         scene = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        (by_yunet,) = yunet.look([_zoomed(scene, _YUNET_ZOOM)], yunet_net, 0.4)
+        (by_yunet,) = finder.look([_zoomed(scene, _YUNET_ZOOM)], 0.4)
         by_blazeface = blazeface.look(_zoomed(scene, _BLAZEFACE_ZOOM), blazeface_net, 0.3)
         views = (
             _the_face(by_yunet.scaled(1 / _YUNET_ZOOM)),

@@ -1,12 +1,14 @@
 """A video file in, and a line of JSON out for each sampled frame."""
 
 import asyncio
-import itertools
 import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
-from typing import Annotated, BinaryIO
+from functools import partial
+from typing import Annotated, BinaryIO, Self, TypeVar
 
 from fastapi import APIRouter, Depends
 from fastapi.responses import StreamingResponse
@@ -24,12 +26,15 @@ from gateway.results import FrameAnalysis, StreamError
 from gateway.scheduling.callers import Job
 from gateway.telemetry import trace
 from gateway.tracking.options import VideoOptions
-from gateway.tracking.stream import Stream
+from gateway.tracking.stream import FirstLook, Stream
 
 router = APIRouter(tags=["Video"])
 
 _SEND_TIMEOUT_S = 60
 _LONGEST_TURN_S = 1  # so that one slow read does not hold up other videos
+_MOST_AHEAD, _MOST_BYTES_AHEAD, _QUICK_LOOK_S = 16, 48 << 20, 1
+
+T = TypeVar("T")
 
 
 async def _cleanup() -> AsyncIterator[AsyncExitStack]:
@@ -73,7 +78,8 @@ async def analyze_video(
     cleanup.enter_context(services.streams.slot(request.caller))
     pictures = _pictures(file, options, services, request.job)
     cleanup.push_async_callback(pictures.aclose)
-    replies = _replies(request, Stream(services.analyzer, request.job, options), pictures)
+    replies = _Replies(request, Stream(services.analyzer, request.job, options), pictures)
+    cleanup.push_async_callback(replies.close)
     first = await anext(replies)  # until now, an error can still have its own status
     return Ndjson(_lines(first, replies), headers={"X-Accel-Buffering": "no"})
 
@@ -99,29 +105,59 @@ async def _pictures(
         thread.shutdown(wait=False)
 
 
-async def _replies(
-    request: ImageRequest, stream: Stream, pictures: AsyncIterator[tuple[float, Picture]]
-) -> AsyncIterator[FrameAnalysis]:
-    services, caller = request.services, request.caller
-    for frame in itertools.count():
-        trace.active().frames = frame
-        async with services.stopping.grace(), until_expiry(caller):
-            if (sample := await anext(pictures, None)) is None:
-                return
-            await services.rate_limit.spend_when_allowed(caller)
-            async with deadline(services.settings.deadline_s * (2 if frame else 1)):
-                reply = await _reply(stream, frame, *sample)
-        yield reply
+class _Replies:
+    """Several frames are on their way to Triton at once, and they are followed in their order."""
 
+    def __init__(
+        self, request: ImageRequest, stream: Stream, pictures: AsyncIterator[tuple[float, Picture]]
+    ) -> None:
+        self._services, self._caller = request.services, request.caller
+        self._stream, self._pictures = stream, pictures
+        self._looks: deque[asyncio.Task[FirstLook | None]] = deque()
+        self._reading = asyncio.Lock()
+        self._frame, self._ahead = 0, 1
 
-async def _reply(stream: Stream, frame: int, time_s: float, picture: Picture) -> FrameAnalysis:
-    while True:
-        try:
-            return await stream.analyze(picture, frame, time_s)
-        except BackendUnavailable:
-            if not frame:
-                raise
-            await asyncio.sleep(1)  # a restart of Triton should not cost the upload
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> FrameAnalysis:
+        trace.active().frames = self._frame
+        while len(self._looks) < self._ahead:
+            self._looks.append(asyncio.create_task(self._look()))
+        async with self._services.stopping.grace(), until_expiry(self._caller):
+            if (look := await self._looks[0]) is None:
+                raise StopAsyncIteration
+            self._looks.popleft()
+            reply = await self._patiently(partial(self._stream.follow, look, self._frame))
+        self._frame += 1
+        return reply
+
+    async def close(self) -> None:
+        for look in self._looks:
+            look.cancel()
+        await asyncio.gather(*self._looks, return_exceptions=True)
+
+    async def _look(self) -> FirstLook | None:
+        async with self._reading:
+            if (sample := await anext(self._pictures, None)) is None:
+                return None
+            await self._services.rate_limit.spend_when_allowed(self._caller)
+        (time_s, picture), started = sample, time.monotonic()
+        look = await self._patiently(partial(self._stream.look, picture, time_s))
+        # Where Triton is slow or shared, more frames would only wait, and miss their deadlines.
+        ahead = self._ahead + 1 if time.monotonic() - started < _QUICK_LOOK_S else self._ahead // 2
+        self._ahead = max(min(ahead, _MOST_AHEAD, _MOST_BYTES_AHEAD // picture.pixels.nbytes), 1)
+        return look
+
+    async def _patiently(self, work: Callable[[], Awaitable[T]]) -> T:
+        async with deadline(self._services.settings.deadline_s * (2 if self._frame else 1)):
+            while True:
+                try:
+                    return await work()
+                except BackendUnavailable:
+                    if not self._frame:
+                        raise
+                    await asyncio.sleep(1)  # a restart of Triton should not cost the upload
 
 
 async def _lines(first: FrameAnalysis, rest: AsyncIterator[FrameAnalysis]) -> AsyncIterator[str]:

@@ -18,7 +18,7 @@ _BACKBONE = "model.backbone.conv_encoder.model."
 def detr(weights: Tensors, layers: FloatLayers) -> onnx.ModelProto:
     """`scores` over COCO's 91 category ids and "nothing"; `boxes` as centre and size, 0 to 1."""
     graph = layers.graph
-    x = resnet50(layers, graph.pixels("height", "width"), weights, _backbone_names)
+    x = resnet50(layers, ("height", "width"), weights, _backbone_names)
     kernel, bias = (weights[f"model.input_projection.{part}"] for part in ("weight", "bias"))
     features = layers.activation(layers.conv(x, kernel, bias, 1), "projection")
     answers = _Transformer(weights, layers).run(features)

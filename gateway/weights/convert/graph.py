@@ -54,10 +54,24 @@ class Graph:
 
     def pixels(self, height: int | str, width: int | str) -> str:
         """Declare the UINT8 NHWC input, and return it as FP32 NCHW from 0 to 255."""
+        planar = self.op("Transpose", self._input(height, width), perm=[0, 3, 1, 2])
+        return self.op("Cast", planar, to=TensorProto.FLOAT)
+
+    def normalised_pixels(
+        self, height: int | str, width: int | str, mean: ArrayLike, std: ArrayLike
+    ) -> str:
+        """As `pixels`, less `mean` and over `std`. Whole rows are far quicker than runs of 3."""
+        op, pixels = self.op, self._input(height, width)
+        rows = op("Reshape", op("Cast", pixels, to=TensorProto.FLOAT), self.ints([0, 0, -1]))
+        for kind, channels in (("Sub", mean), ("Div", std)):
+            row = op("Tile", self.constant(channels), op("Shape", pixels, start=2, end=3))
+            rows = op(kind, rows, row)
+        return op("Transpose", op("Reshape", rows, op("Shape", pixels)), perm=[0, 3, 1, 2])
+
+    def _input(self, height: int | str, width: int | str) -> str:
         shape: Shape = ["batch", height, width, 3]
         self._inputs.append(helper.make_tensor_value_info("pixels", TensorProto.UINT8, shape))
-        planar = self.op("Transpose", "pixels", perm=[0, 3, 1, 2])
-        return self.op("Cast", planar, to=TensorProto.FLOAT)
+        return "pixels"
 
     def model(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.ModelProto:
         """Finish the graph, keeping only what `outputs` (name: tensor and shape) need."""

@@ -7,7 +7,7 @@ import onnx
 
 from gateway.geometry.arrays import Tensors
 from gateway.imaging.scaling import IMAGENET_MEAN, IMAGENET_STD
-from gateway.weights.convert.graph import FloatLayers, Graph
+from gateway.weights.convert.graph import FloatLayers, Graph, Shape
 
 # Checkpoints name a layer differently. Given a stage, a block and a layer (0 to 2, or None for
 # the shortcut), this gives its convolution's and its batch norm's names. The stem is stage None.
@@ -19,7 +19,7 @@ _BLOCKS = (3, 4, 6, 3)
 def classifier(weights: Tensors) -> onnx.ModelProto:
     """`microsoft/resnet-50`, answering probabilities."""
     layers = FloatLayers(graph := Graph())
-    x = resnet50(layers, graph.pixels(224, 224), weights, _classifier_names)
+    x = resnet50(layers, (224, 224), weights, _classifier_names)
     x = graph.op("Flatten", graph.op("GlobalAveragePool", x))
     logits = layers.dense(x, weights["classifier.1.weight"], weights["classifier.1.bias"])
     return graph.model({"probabilities": (graph.op("Softmax", logits), [1000])})
@@ -33,8 +33,8 @@ def _classifier_names(stage: int | None, block: int, layer: int | None) -> tuple
     return f"resnet.{prefix}.convolution", f"resnet.{prefix}.normalization"
 
 
-def resnet50(layers: FloatLayers, x: str, weights: Tensors, names: LayerNames) -> str:
-    """NCHW pixels from 0 to 255, to 2048 channels at a 32nd of their size."""
+def resnet50(layers: FloatLayers, size: Shape, weights: Tensors, names: LayerNames) -> str:
+    """Pixels of this height and width, to 2048 channels at a 32nd of their size."""
     graph = layers.graph
 
     def conv(x: str, where: tuple[str, str], stride: int = 1, relu: bool = True) -> str:
@@ -44,8 +44,7 @@ def resnet50(layers: FloatLayers, x: str, weights: Tensors, names: LayerNames) -
         y = layers.conv(x, weights[f"{kernel}.weight"] * gain[:, None, None, None], bias, stride)
         return layers.activation(graph.op("Relu", y) if relu else y, kernel)
 
-    mean, std = (graph.constant(np.reshape(v, (3, 1, 1))) for v in (IMAGENET_MEAN, IMAGENET_STD))
-    x = graph.op("Div", graph.op("Sub", x, mean), std)
+    x = graph.normalised_pixels(size[0], size[1], IMAGENET_MEAN, IMAGENET_STD)
     stem = names(None, 0, 0)
     x = conv(layers.activation(x, "input"), stem, stride=2)
     x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)

@@ -1,0 +1,1 @@
+"""A simulation of the GPU layout, which needs no GPU."""
