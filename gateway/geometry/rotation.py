@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 
 from gateway.geometry.arrays import Array
 
 TURNS = (0, 90, 180, 270)
+_CV_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 def nearest_turn(degrees: float) -> int:
@@ -34,7 +36,7 @@ class Rotation:
         return Rotation(-self.degrees % 360, *self.size)
 
     def pixels(self, picture: Array) -> Array:
-        return np.ascontiguousarray(np.rot90(picture, -self.degrees // 90)) if self else picture
+        return cv2.rotate(picture, _CV_TURNS[self.degrees]) if self else picture
 
     def points(self, points: Array) -> Array:
         x, y = points[..., 0], points[..., 1]

@@ -1,6 +1,7 @@
 """What the nets are fed: padded frames, crops and views, in as few calls as their shapes allow."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
@@ -16,7 +17,8 @@ from gateway.imaging.views import Size, fitted_size, frame_scale
 
 _MOST_ZOOM, _MOST_STRETCH = 2.0, 1.25
 _CELL_PX = 32
-_LARGEST_CALL_BYTES = 36_000_000  # twelve of the largest frames
+# A net keeps the memory of its largest call, and a CPU gains nothing from a batch of frames.
+_CPU_CALL_BYTES, _GPU_CALL_BYTES = 2_000_000, 36_000_000
 _GREY = 114  # what detectors are padded with as they learn
 
 T = TypeVar("T")
@@ -113,7 +115,7 @@ def in_calls(net: Net, model: str, parameters: Mapping[str, str]) -> Net:
     With `NET_batch_sizes`, every call is filled up with black rows to one of those sizes.
     """
     sizes = [int(size) for size in parameters.get(f"{model}_batch_sizes", "").split()]
-    most = int(parameters.get(f"{model}_batch", 0))
+    most = int(parameters.get(f"{model}_batch", sys.maxsize))
 
     def call(rows: Array) -> Tensors:
         size = next((size for size in sizes if size >= len(rows)), len(rows))
@@ -124,8 +126,8 @@ def in_calls(net: Net, model: str, parameters: Mapping[str, str]) -> Net:
         return {name: tensor[: len(rows)] for name, tensor in net(filled).items()}
 
     def calls(batch: Array) -> Tensors:
-        fitting = (size for size in sizes if size * batch[0].nbytes <= _LARGEST_CALL_BYTES)
-        step = max(fitting, default=most or len(batch))
+        fitting = (size for size in sizes if size * batch[0].nbytes <= _GPU_CALL_BYTES)
+        step = max(fitting, default=min(most, max(_CPU_CALL_BYTES // batch[0].nbytes, 1)))
         return joined([call(batch[at : at + step]) for at in range(0, len(batch), step)])
 
     return calls
@@ -138,7 +140,8 @@ def each_answer(net: Net, inputs: Sequence[Array]) -> list[Tensors]:
         alike[tensor.shape].append(index)
     answers = {}
     for indices in alike.values():
-        outputs = net(np.stack([inputs[index] for index in indices]))
+        some = [inputs[index] for index in indices]
+        outputs = net(np.stack(some) if len(some) > 1 else some[0][None])
         for row, index in enumerate(indices):
             answers[index] = {name: tensor[row] for name, tensor in outputs.items()}
     return [answers[index] for index in range(len(inputs))]

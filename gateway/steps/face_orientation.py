@@ -17,7 +17,7 @@ from gateway.imaging.picture import resized
 from gateway.nets.detections import SAME_FACE_IOU, FaceDetector, Faces
 from gateway.nets.inputs import Crop
 
-_SURE_SCORE = 0.915  # a turned face hardly ever scores this much
+_SURE_SCORE = 0.925  # a turned face hardly ever scores this much
 _HINT_SCORE = 0.1  # and may score no more than this
 _HINT_BESIDE_SURE = 0.5  # in a picture with an upright face, weaker hints are noise
 _MOST_DOUBTS = 5

@@ -10,6 +10,7 @@ import numpy as np
 
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Pixels
+from gateway.geometry.rotation import Rotation
 from gateway.nets.detections import ObjectDetector, Objects, with_more
 
 # Only wide boxes are taken from a rotated view. The upright view finds those who stand.
@@ -62,7 +63,7 @@ def _holds_someone(picture: Pixels, found: Objects, min_score: float) -> bool:
 
 
 def _turned(pictures: Sequence[Pixels]) -> list[Pixels]:
-    return [np.rot90(picture, turn) for picture in pictures for turn in (1, -1)]
+    return [Rotation.of(picture, turn).pixels(picture) for picture in pictures for turn in (270, 90)]
 
 
 def _turned_back(picture: Pixels, left: Objects, right: Objects) -> Objects:
