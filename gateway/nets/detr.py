@@ -77,7 +77,7 @@ NET = NetDescription(
     cpu_threads="all_when_alone",
     gpu=OnGpu(
         1024,
-        (1, 4),
+        (1, 2, 4, 8),
         dict.fromkeys((720, 1280), ((768, 512), (640, 640), (512, 768))),
     ),
 )

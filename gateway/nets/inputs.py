@@ -40,7 +40,8 @@ class Fitter:
         """Every shape of picture is scaled to the same area. Grey fills the rest."""
         height, width = picture.shape[:2]
         zoom = min(np.sqrt(pixels / (height * width)), _MOST_ZOOM)
-        across, down = (max(round(s * zoom / _CELL_PX), 1) * _CELL_PX for s in (width, height))
+        cell = 1 if self._shapes else _CELL_PX  # whole cells cost as much as part-filled ones
+        across, down = (max(round(side * zoom / cell), 1) * cell for side in (width, height))
         size, shape = self._place((across, down))
         return _padded(_scaled(picture, size), shape, _GREY), size
 

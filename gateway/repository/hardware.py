@@ -24,7 +24,7 @@ _LARGE_FRAME = (1280, 720)
 # With a few instances, one works on the CPU while another waits for the GPU. With many, no
 # request waits, so no batch fills.
 _CORES_FOR_A_STEP, _MOST_STEPS = 4, 4
-_JOIN_WITHIN_US = 2000
+_JOIN_WITHIN_US, _JOINED_ROWS = 2000, 24
 _EMOTIONS_ON_GPU = OnGpu(320)
 
 
@@ -114,6 +114,7 @@ def _frame(target: Target) -> tuple[int, int]:
 def _steps_for_gpu(configs: dict[str, ModelConfig], target: Target, cores: int) -> None:
     for name in (MULTITASK, EMOTION_STEP, FACE_READER):
         configs[name].dynamic_batching.max_queue_delay_microseconds = _JOIN_WITHIN_US
+        configs[name].max_batch_size = _JOINED_ROWS
     for name in (EMOTION_STEP, FACE_READER):
         set_parameter(configs[name], "faces_per_call", configs[_EMOTION_NET].max_batch_size)
     steps = min(max(cores // _CORES_FOR_A_STEP, _MOST_INSTANCES), _MOST_STEPS)

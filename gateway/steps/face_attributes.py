@@ -15,8 +15,9 @@ from gateway.nets.face_mesh import Mesh, fit_meshes
 from gateway.steps.face_expression import Expression, Meshed, head_angles
 from gateway.steps.face_quality import Quality, well_exposed
 
-_LEAST_PRESENCE = 0.02
-_MESH_ROLL_RANGE = 20  # a mesh that leans further than this in its crop is fitted again
+_LEAST_PRESENCE, _SURE_PRESENCE = 0.02, 0.5
+# The detector and the mesh both understate a tilt, so a mesh that leans is fitted again.
+_MESH_ROLL_RANGE, _MOST_REFITS = 6, 3
 _LEAST_DETAIL_PX = 32  # in a smaller face, lids, lips and blur cannot be told from the pixels
 _MOST_READABLE_YAW = 50  # beyond it, one eye and half of the mouth are hidden
 # What a portrait needs. docs/faces.md lists these for users.
@@ -82,15 +83,19 @@ class Attributes:
         lines = [np.array([1, 0]) if f.eyes is None else f.eyes[1] - f.eyes[0] for f in faces]
         crops = [(image, f.box, line) for image, f, line in zip(images, faces, lines, strict=True)]
         meshes = fit_meshes(self._mesh, crops)
-        found = [np.diff(mesh.pair("eye_outer"), axis=0)[0, :2] for mesh in meshes]
-        askew = [
-            index
-            for index, (line, fit) in enumerate(zip(lines, found, strict=True))
-            if abs(np.angle(complex(*fit) * complex(*line).conjugate(), True)) > _MESH_ROLL_RANGE
-        ]
-        again = fit_meshes(self._mesh, [(*crops[index][:2], found[index]) for index in askew])
-        for index, mesh in zip(askew, again, strict=True):
-            meshes[index] = max(mesh, meshes[index], key=lambda either: either.presence)
+        for _ in range(_MOST_REFITS):
+            found = [np.diff(mesh.pair("eye_outer"), axis=0)[0, :2] for mesh in meshes]
+            askew = [
+                index
+                for index, (line, fit) in enumerate(zip(lines, found, strict=True))
+                if abs(np.angle(complex(*fit) * complex(*line).conjugate(), True))
+                > _MESH_ROLL_RANGE
+            ]
+            again = fit_meshes(self._mesh, [(*crops[index][:2], found[index]) for index in askew])
+            for index, mesh in zip(askew, again, strict=True):
+                lines[index] = found[index]
+                if mesh.presence >= min(meshes[index].presence, _SURE_PRESENCE):
+                    meshes[index] = mesh
         return list(map(Meshed, images, (face.seen_box for face in faces), meshes))
 
 

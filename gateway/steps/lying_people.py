@@ -63,7 +63,9 @@ def _holds_someone(picture: Pixels, found: Objects, min_score: float) -> bool:
 
 
 def _turned(pictures: Sequence[Pixels]) -> list[Pixels]:
-    return [Rotation.of(picture, turn).pixels(picture) for picture in pictures for turn in (270, 90)]
+    return [
+        Rotation.of(picture, turn).pixels(picture) for picture in pictures for turn in (270, 90)
+    ]
 
 
 def _turned_back(picture: Pixels, left: Objects, right: Objects) -> Objects:

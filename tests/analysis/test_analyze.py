@@ -245,7 +245,8 @@ def test_models_says_where_each_field_comes_from(api):
 
     assert model == api.get("/v1/models/multiensemble").json()
     assert len(model["outputs"]) == 20
-    assert (model["face_detector"], model["object_detector"]) == ("yunet", "detr")
+    nets = [model[job] for job in ("face_detector", "object_detector", "partner_detector")]
+    assert nets in (["yunet_n", "detr", "yolox_nano"], ["yunet", "detr", None])
     fields = ("emotion", "valence", "action_units", "fall", "type")
     assert [model["provenance"][field] for field in fields] == [
         "learned",

@@ -10,13 +10,13 @@ from gateway.geometry.rotation import TURNS, Rotation, nearest_turn
 @given(st.sampled_from(TURNS), st.integers(1, 30), st.integers(1, 30), st.data())
 def test_a_box_follows_its_pixel_and_comes_back(degrees, width, height, data):
     x, y = data.draw(st.integers(0, width - 1)), data.draw(st.integers(0, height - 1))
-    picture, box = np.zeros((height, width), bool), np.array([x, y, x + 1, y + 1])
-    picture[y, x] = True
+    picture, box = np.zeros((height, width), np.uint8), np.array([x, y, x + 1, y + 1])
+    picture[y, x] = 1
     turn = Rotation.of(picture, degrees)
 
     x1, y1, x2, y2 = moved = turn.boxes(box)
 
-    assert turn.pixels(picture)[y1:y2, x1:x2].tolist() == [[True]]
+    assert turn.pixels(picture)[y1:y2, x1:x2].tolist() == [[1]]
     assert turn.back.boxes(moved).tolist() == box.tolist()
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import onnx
 import pytest
-from pytest import approx
 
+from gateway.geometry.boxes import ious
 from gateway.nets import blazepose, detr, face_mesh, iris, yunet
 from gateway.repository.build import OWN_LICENCE, build_repository
 from gateway.repository.migration import migrate, needs_migration
@@ -48,7 +48,10 @@ def held(folder):
 @pytest.mark.parametrize("release", RELEASES)
 def test_an_untouched_build_becomes_todays(release, tmp_path):
     old = built_by(release, tmp_path / "old")
-    build_repository(tmp_path / "new", Settings(pose_net="blazepose", classifier=False))
+    # It keeps the nets that it holds. 2773597's face detector is gone, so that one is chosen anew.
+    kept = {"object_detector": "detr", "pose_net": "blazepose"}
+    kept |= {"face_detector": "yunet"} if release == "eed1582" else {}
+    build_repository(tmp_path / "new", Settings(classifier=False, **kept))
 
     assert needs_migration(old)
     assert migrate(old, Settings()) == []
@@ -96,8 +99,9 @@ def test_it_serves_with_the_users_models_versions_weights_and_edits(release, api
         served = {model["name"] for model in service.get("/v1/models").json()["models"]}
 
     today = api.analyze(CREW.read_bytes())
-    assert boxes(answer["faces"]) == approx(boxes(today["faces"]), abs=0.1)
-    assert boxes(answer["bodies"]) == approx(boxes(today["bodies"]), abs=0.1)
+    for kind in ("faces", "bodies"):  # today's build may have other nets
+        assert (ious(boxes(answer[kind]), boxes(today[kind])).diagonal() > 0.8).all()
+        assert len(answer[kind]) == len(today[kind]) == 3
     assert all(face["emotion"] and face["pose"] for face in answer["faces"])
     assert "mine" in served
     assert theirs.items() <= held(old).items()

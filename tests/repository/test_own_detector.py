@@ -84,8 +84,8 @@ def folder_with(model, folder):
 )
 def test_each_layout_finds_what_is_there(tmp_path, layout, classes, label):
     net = read_own_weights(folder_with(export(layout, **classes), tmp_path))["person_detector"]
-    parameters = {"object_detector": "", "detector_size": f"{WIDTH} {HEIGHT}"}
-    parameters |= {"detector_pixels": 0, "object_score": 0, "turned_score": 0}
+    parameters = {"object_detector": "own", "own_shapes": f"{WIDTH}x{HEIGHT}"}
+    parameters |= {"detector_pixels": WIDTH**2, "object_score": 0, "turned_score": 0}
 
     (found,) = Yolo(parameters, lambda _: local_net(net)).find([np.asarray(picture())], 0.6)
 

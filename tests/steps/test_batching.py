@@ -1,4 +1,4 @@
-"""A batch reaches the real nets whole, by Triton's own counts, and changes no answer."""
+"""A batch shares calls to the real nets, by Triton's own counts, and changes no answer."""
 
 import numpy as np
 import tritonclient.http as http
@@ -29,7 +29,7 @@ def multitask(triton, frames):
     return [result.as_numpy(name) for name in ("face_bboxes", "body_joints_keypoints")]
 
 
-def test_a_batch_runs_a_net_no_more_often_than_one_frame_does(api, triton, pose_net):
+def test_the_frames_of_a_batch_share_calls(api, triton, pose_net):
     frame = np.asarray(Image.open(CREW).resize((720, 405)))
     api.analyze(CREW.read_bytes(), features="faces")  # holds off the idle probe
     start, alone = counts(triton), multitask(triton, [frame])
@@ -40,7 +40,7 @@ def test_a_batch_runs_a_net_no_more_often_than_one_frame_does(api, triton, pose_
         one, three = middle[net] - start[net], end[net] - middle[net]
         assert one.all()
         assert three[0] == 3 * one[0]
-        assert three[1] == one[1] or net == "blazepose"  # which takes four crops a call
+        assert three[1] < 3 * one[1] or net == "blazepose"  # which takes four crops a call
     for lone, batched in zip(alone, together, strict=True):
         assert lone.any()
         assert (batched == lone).all()
