@@ -6,8 +6,6 @@ Detectors miss a quarter of the people who lie on a floor, but not once they see
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Pixels
 from gateway.geometry.rotation import Rotation
