@@ -99,6 +99,6 @@ networks:
 volumes:
   models:
   cache:
-  # One /dev/shm for both, which survives either's restart. A worker takes 42 MB (168 MB in FP32).
+  # One /dev/shm for both, which survives either's restart. A worker takes 42 MB, or 133 MB with a GPU.
   shm:
-    driver_opts: { type: tmpfs, device: tmpfs, o: "size=1g,mode=1777" }
+    driver_opts: { type: tmpfs, device: tmpfs, o: "size=2g,mode=1777" }

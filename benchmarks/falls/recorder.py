@@ -16,8 +16,8 @@ from gateway.backend.loaded_model import Row
 from gateway.contract.card import Card
 from gateway.contract.ensemble import Contract
 from gateway.geometry.arrays import Tensors
-from gateway.imaging.decoder import Decoder
-from gateway.imaging.image_file import PixelLimits
+from gateway.imaging.decode_lanes import Decoder
+from gateway.imaging.photo_decoder import PixelLimits
 from gateway.results import Event, FrameAnalysis
 from gateway.scheduling.callers import OWN_JOB, Job
 from gateway.scheduling.memory import PixelBudget

@@ -19,7 +19,7 @@ from gateway.contract.fields import FACE_FEATURES, GROUPS, Feature
 from gateway.contract.inputs import ON_SUSPICION, Controls
 from gateway.errors import BackendUnavailable
 from gateway.imaging import views
-from gateway.imaging.decoder import Decoder
+from gateway.imaging.decode_lanes import Decoder
 from gateway.imaging.picture import Picture
 from gateway.results import Analysis, ImageInfo, ModelId
 from gateway.scheduling.callers import Job

@@ -6,7 +6,7 @@ from gateway.analysis.findings import FoundFace, is_readable
 from gateway.analysis.pairing import corners
 from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble
-from gateway.contract.decoding import FrameAnswer, with_close_up
+from gateway.contract.answers import FrameAnswer, with_close_up
 from gateway.contract.fields import Feature
 from gateway.contract.inputs import CROP_PX, FACES_ACROSS, Controls
 from gateway.geometry import boxes

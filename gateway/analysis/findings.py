@@ -8,7 +8,7 @@ import numpy as np
 
 from gateway.analysis.options import Options
 from gateway.analysis.pairing import corners, link_faces
-from gateway.contract.decoding import FrameAnswer
+from gateway.contract.answers import FrameAnswer
 from gateway.geometry import boxes
 from gateway.geometry.rotation import Rotation
 from gateway.imaging.views import Placement, View

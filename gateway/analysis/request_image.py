@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Self, TypeVar
 
-from gateway.imaging.decoder import Decoder
+from gateway.imaging.decode_lanes import Decoder
 from gateway.imaging.picture import Picture, ScaleFor
 from gateway.imaging.views import Size
 from gateway.scheduling.callers import Job

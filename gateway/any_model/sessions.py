@@ -13,7 +13,7 @@ from gateway.any_model.outputs import check_size, joined
 from gateway.any_model.sequence import Sequence, Slots
 from gateway.errors import GatewayError, InvalidOption
 from gateway.geometry.arrays import Array, Tensors
-from gateway.imaging.decoder import Decoder
+from gateway.imaging.decode_lanes import Decoder
 from gateway.imaging.picture import Picture
 from gateway.options import quoted
 from gateway.results import ModelId

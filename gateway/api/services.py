@@ -21,8 +21,8 @@ from gateway.api.reading.urls import UrlFetcher
 from gateway.backend.loader import ModelLoader
 from gateway.contract.card import CardFile
 from gateway.errors import BackendUnavailable, Forbidden
-from gateway.imaging.decoder import Decoder
-from gateway.imaging.image_file import PixelLimits
+from gateway.imaging.decode_lanes import Decoder
+from gateway.imaging.photo_decoder import PixelLimits
 from gateway.scheduling.admission import ByteBudget, RequestSlots, RetryThrottle, StreamSlots
 from gateway.scheduling.batch_scheduler import Scheduler
 from gateway.scheduling.callers import Caller

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from gateway.backend.loaded_model import LoadedModel, Row
+from gateway.contract.answers import FrameAnswer
 from gateway.contract.card import Card
-from gateway.contract.decoding import FrameAnswer
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
 from gateway.contract.inputs import CROPS, Controls, FaceCrop, write_frame

@@ -16,7 +16,7 @@ from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
 from gateway.contract.inputs import Controls
 from gateway.errors import BackendUnavailable, GatewayError, Overloaded, UnknownModel
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, full_scale
 from gateway.imaging.views import whole_view
 from gateway.scheduling.batch_scheduler import Scheduler

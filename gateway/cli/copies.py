@@ -15,7 +15,7 @@ from PIL import Image
 from gateway.cli.file_runs import in_order
 from gateway.cli.marks import WORDS, Mark, checksum, complete_video_mark, marked_photo
 from gateway.client import Client
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, full_scale
 from gateway.imaging.video import read_video, sample_video
 from gateway.imaging.video_frame import as_shown

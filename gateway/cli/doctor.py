@@ -72,7 +72,7 @@ def _show(verdict: str, text: str, cure: str | None = None) -> None:
 
 
 def _read_photo(path: Path) -> "Picture":
-    from gateway.imaging.image_file import ImageFile, PixelLimits
+    from gateway.imaging.photo_decoder import ImageFile, PixelLimits
     from gateway.imaging.picture import full_scale
 
     try:

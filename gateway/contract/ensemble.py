@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
+from gateway.contract.answers import FrameAnswer
 from gateway.contract.card import Card
-from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import (
     FACES,
     GROUPS,

@@ -127,11 +127,15 @@ def in_calls(net: Net, model: str, parameters: Mapping[str, str]) -> Net:
         return {name: tensor[: len(rows)] for name, tensor in net(filled).items()}
 
     def calls(batch: Array) -> Tensors:
-        fitting = (size for size in sizes if size * batch[0].nbytes <= _GPU_CALL_BYTES)
-        step = max(fitting, default=min(most, max(_CPU_CALL_BYTES // batch[0].nbytes, 1)))
+        step = min(most, max(_CPU_CALL_BYTES // batch[0].nbytes, 1))
+        step = largest_gpu_batch(sizes, batch[0].nbytes) if sizes else step
         return joined([call(batch[at : at + step]) for at in range(0, len(batch), step)])
 
     return calls
+
+
+def largest_gpu_batch(sizes: Sequence[int], row_bytes: int) -> int:
+    return max((size for size in sizes if size * row_bytes <= _GPU_CALL_BYTES), default=1)
 
 
 def each_answer(net: Net, inputs: Sequence[Array]) -> list[Tensors]:

@@ -64,7 +64,8 @@ def repository_files(
         fit_own_detector(
             configs, detector if isinstance(detector, bytes) else detector.read_bytes()
         )
-    fit_to_hardware(configs, nets, target, usable_cores())
+    given = {path.partition("/")[0] for path in at_hand}
+    fit_to_hardware(configs, nets, target, usable_cores(), given)
     for net in nets:
         file = weights[path := f"{net.model}/1/model.onnx"]
         if spec_of(configs[net.model], net.model).device == "cuda" and path not in at_hand:

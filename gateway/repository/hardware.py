@@ -1,9 +1,11 @@
 """Fits a repository's configs and weights to the hardware that will run it."""
 
+import math
 from pathlib import Path
 
 from gateway.contract.fields import EMOTION_STEP, FACE_READER, FRAME, IMAGES_UINT8, MULTITASK
 from gateway.nets.description import NetDescription, OnGpu
+from gateway.nets.inputs import largest_gpu_batch
 from gateway.settings import Target
 from gateway.triton.model_config import ModelConfig, set_parameter
 
@@ -29,14 +31,19 @@ _EMOTIONS_ON_GPU = OnGpu(320)
 
 
 def fit_to_hardware(
-    configs: dict[str, ModelConfig], nets: list[NetDescription], target: Target, cores: int
+    configs: dict[str, ModelConfig],
+    nets: list[NetDescription],
+    target: Target,
+    cores: int,
+    given: set[str],
 ) -> None:
+    """The `given` models have weights that we did not convert, whose needs we do not know."""
     by_model = {net.model: net for net in nets}
     for name, config in configs.items():
         if config.backend == "onnxruntime":
             set_parameter(config, "enable_mem_pattern", 0)  # a plan for each shape would pile up
             if _goes_on_gpu(name, by_model.get(name), target):
-                _net_for_gpu(config, by_model.get(name), target, configs)
+                _net_for_gpu(config, by_model.get(name), target, configs, name in given)
             else:
                 _net_for_cpu(config, by_model.get(name), cores)
     if target is Target.CPU:
@@ -72,7 +79,11 @@ def _net_for_cpu(config: ModelConfig, net: NetDescription | None, cores: int) ->
 
 
 def _net_for_gpu(
-    config: ModelConfig, net: NetDescription | None, target: Target, configs: dict[str, ModelConfig]
+    config: ModelConfig,
+    net: NetDescription | None,
+    target: Target,
+    configs: dict[str, ModelConfig],
+    is_given: bool,
 ) -> None:
     plan = net.gpu if net else _EMOTIONS_ON_GPU if config.name == _EMOTION_NET else OnGpu()
     if target is Target.CUDA:  # its tensors stay in the CPU's memory, where Python can read them
@@ -86,8 +97,8 @@ def _net_for_gpu(
         parameters={
             "cudnn_conv_algo_search": "HEURISTIC",  # the default times every kernel, at each change
             "cudnn_conv_use_max_workspace": "0",
-            "gpu_mem_limit": str(plan.memory_mib << 20),
             "arena_extend_strategy": "kSameAsRequested",
+            **({} if is_given else {"gpu_mem_limit": str(plan.memory_mib << 20)}),
         },
     )
     callers = CALLERS.get(net.job, []) if net else []
@@ -96,12 +107,17 @@ def _net_for_gpu(
         return
     config.ClearField("dynamic_batching")  # the steps join requests, and this would undo the sizes
     told: dict[str, object] = {}
+    (warm_up,), dims = config.model_warmup, config.input[0].dims
+    if min(dims) < 0:
+        shapes = plan.shapes[_frame(target)[0]]
+        told["shapes"] = " ".join(f"{width}x{height}" for width, height in shapes)
+        dims = [*max(shapes, key=math.prod)[::-1], 3]
+        warm_up.inputs["pixels"].dims[:] = dims
     if config.max_batch_size > 1:  # a user's export may take no batches
         config.max_batch_size = max(plan.batch_sizes)
         told["batch_sizes"] = " ".join(map(str, plan.batch_sizes))
-    if min(config.input[0].dims) < 0:
-        shapes = plan.shapes[_frame(target)[0]]
-        told["shapes"] = " ".join(f"{width}x{height}" for width, height in shapes)
+        # The largest call goes first: later ones reuse its memory, and a lack shows at the start.
+        warm_up.batch_size = largest_gpu_batch(plan.batch_sizes, math.prod(dims))
     for step in callers:
         for key, value in told.items():
             set_parameter(configs[step], f"{config.name}_{key}", value)

@@ -11,13 +11,13 @@ import numpy as np
 from PIL import Image
 
 from gateway.analysis.findings import agreed_rotation, finished_faces
+from gateway.contract.answers import FrameAnswer
 from gateway.contract.card import Card
-from gateway.contract.decoding import FrameAnswer
 from gateway.contract.fields import FRAME, IMAGES_UINT8, TENSORS
 from gateway.contract.inputs import ON_SUSPICION
 from gateway.geometry.arrays import Nets, Tensors
 from gateway.imaging import signatures, views
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.results import Analysis, ImageInfo, ModelId
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from gateway.geometry.arrays import Pixels, Tensors
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 
 _SIDE, _SHORT_SIDE = 224, 256
 

@@ -3,6 +3,7 @@
 It goes by pixels and times alone, so a video's frames need not wait for each other's answers.
 """
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -33,6 +34,7 @@ class Changes:
     def __init__(self) -> None:
         self._bodies: _Look | None = None
         self._furniture: _Look | None = None
+        self._latest = -math.inf
 
     def forget(self) -> None:
         """For when a frame gets no answer that later ones could repeat."""
@@ -43,11 +45,13 @@ class Changes:
 
         No answer outlasts a change of `setting`, such as the picture's size.
         """
-        now = _Look(glimpse, time, setting)
+        if time < self._latest:  # another try, so later frames must not go by it
+            return frozenset()
+        self._latest, now = time, _Look(glimpse, time, setting)
         step = min(max(float(glimpse[::2, ::2].std()) * _STEP_OF_CONTRAST, _LEAST_STEP), _MOST_STEP)
 
         def changed_since(look: _Look | None, kept_s: float) -> Array | None:
-            if look is None or look.setting != setting or not 0 <= time - look.time < kept_s:
+            if look is None or look.setting != setting or time - look.time >= kept_s:
                 return None
             return differs(glimpse, look.glimpse, step)
 

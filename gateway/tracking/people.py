@@ -60,7 +60,12 @@ class People:
         return sum(track.misses < 2 for track in tracks)
 
     def follow(
-        self, analysis: Analysis, glimpse: Pixels, zones: list[Zone], time: float
+        self,
+        analysis: Analysis,
+        glimpse: Pixels,
+        zones: list[Zone],
+        time: float,
+        furniture_is_old: bool,
     ) -> Followed:
         self._image, bodies = analysis.image, analysis.bodies or []
         self._background.see(glimpse, (self._image.width, self._image.height), time)
@@ -85,14 +90,14 @@ class People:
                 by_row[row] = heir
             elif heir:
                 del by_row[row]
-        self._learn_the_room(analysis.furniture or [])
+        self._learn_the_room(None if furniture_is_old else analysis.furniture or [])
         return Followed(
             by_row,
             [event for track in self.tracks for event in events[track]],
             [_closed(track, heirs.get(track)) for track in alarmed if track not in self.tracks],
         )
 
-    def _learn_the_room(self, furniture: list[Furniture]) -> None:
+    def _learn_the_room(self, furniture: list[Furniture] | None) -> None:
         upright = [track for track in self.tracks if not (track.misses or _is_low(track))]
         self._rest.learn(furniture, _places(upright), _places(filter(_is_low, self.tracks)))
         self._imprints = {t: self._imprint(t) for t in self.tracks if t.state.raised}

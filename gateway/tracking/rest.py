@@ -34,20 +34,25 @@ class RestPlaces:
     def __init__(self) -> None:
         self.zones: list[Zone] = []
         self._places: list[_Place] = []
+        self._last_seen: list[Array] = []  # those that nobody lay on then
 
-    def learn(self, furniture: list[Furniture], upright: Array, lying: Array) -> None:
-        """`upright` and `lying` are the people's boxes in this frame."""
+    def learn(self, furniture: list[Furniture] | None, upright: Array, lying: Array) -> None:
+        """`upright` and `lying` are the people's boxes. `furniture` is None if not looked for."""
+
+        def is_under_someone(place: Array) -> bool:
+            return bool((boxes.shares_inside(lying, place[None]) > 0.3).any())
 
         def is_free(place: Array) -> bool:
-            under_someone = boxes.shares_inside(lying, place[None]) > 0.3
             # Feet on it mean that someone sits or stands there, or that it is the floor itself.
             feet = boxes.around(np.c_[boxes.centres(upright)[:, 0], upright[:, 3]], np.ones(2))
             stood_on = boxes.overlaps(feet, place[None]) > 0
-            return len(upright) > 0 and not under_someone.any() and not stood_on.any()
+            return len(upright) > 0 and not is_under_someone(place) and not stood_on.any()
 
+        if furniture is not None:
+            self._last_seen = [box for box in _soft(furniture) if not is_under_someone(box)]
         for place in self._places:
             place.misses += is_free(place.box)
-        for box in _soft(furniture):
+        for box in self._last_seen:
             if is_free(box):
                 others = [p for p in self._places if boxes.ious(p.box[None], box[None]) < 0.5]
                 self._places = [_Place(box), *others]

@@ -36,9 +36,15 @@ class Scene:
         return self._people.expected(time)
 
     def advance(
-        self, analysis: Analysis, time: float, zones: list[Zone], glimpse: Pixels = BLANK
+        self,
+        analysis: Analysis,
+        time: float,
+        zones: list[Zone],
+        glimpse: Pixels = BLANK,
+        furniture_is_old: bool = False,
     ) -> Update:
-        followed, found = self._people.follow(analysis, glimpse, zones, time), analysis.bodies or []
+        followed = self._people.follow(analysis, glimpse, zones, time, furniture_is_old)
+        found = analysis.bodies or []
         bodies = [TrackedBody(**vars(found[r]), track_id=t.id) for r, t in followed.by_row.items()]
         faces = self._faces.follow(analysis.faces or [], list(followed.by_row), bodies, zones, time)
 

@@ -42,6 +42,7 @@ class Stream:
         self._scene: Scene | None = None
         self._changes, self._in_order = Changes(), asyncio.Lock()
         self._last: Analysis | None = None
+        self._expected = 0
 
     async def analyze(
         self, image: bytes | Picture, frame: int, time_s: float, dropped: int = 0
@@ -76,17 +77,18 @@ class Stream:
         """One frame at a time, in their order."""
         falls, analysis = look.contract.provenance["fall"], look.analysis
         self._scene = self._scene or Scene(by_shape=falls == "derived")
-        if self._last:
-            _take(analysis, self._last, look.unchanged)
-        self._last = analysis  # later frames may repeat it, even if the search fails
-        expected = self._scene.expected_bodies(look.time_s)
-        is_lacking = analysis.bodies is not None and len(analysis.bodies) < expected
+        if analysis is not self._last:  # or else this is another try, after a search that failed
+            _take(analysis, self._last or analysis, look.unchanged)
+            self._last, self._expected = analysis, self._scene.expected_bodies(look.time_s)
+        is_lacking = analysis.bodies is not None and len(analysis.bodies) < self._expected
+        is_old = Feature.FURNITURE in look.unchanged
         if is_lacking and look.contract.takes("retry_turned_below"):
-            _take(analysis, await self._search(look.image, expected), _OBJECTS)
+            _take(analysis, await self._search(look.image, self._expected), _OBJECTS)
+            is_old = False
         watched = analysis.bodies is not None or Feature.BODIES in self._options.named
         if falls == "unavailable" and watched:
             analysis.warnings.append(NO_FALLS)
-        update = self._scene.advance(analysis, look.time_s, look.zones, look.glimpse)
+        update = self._scene.advance(analysis, look.time_s, look.zones, look.glimpse, is_old)
         return FrameAnalysis(
             **(vars(analysis) | vars(update)),
             frame=frame,

@@ -4,7 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from gateway.api.app import create_app
-from gateway.imaging.image_file import ImageFile
+from gateway.imaging.photo_decoder import ImageFile
 from gateway.settings import Settings
 from tests.support.images import crew, saved
 from tests.support.service import eventually, on

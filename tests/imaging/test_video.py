@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.video import read_video, sample_video
 from tests.support.images import saved
 from tests.support.videos import a_fall, video

@@ -10,7 +10,7 @@ from gateway.geometry.boxes import ious
 from gateway.nets import blazepose, detr, face_mesh, iris, yunet
 from gateway.repository.build import OWN_LICENCE, build_repository
 from gateway.repository.migration import migrate, needs_migration
-from gateway.settings import Settings
+from gateway.settings import Settings, Target
 from gateway.triton.model_config import read_spec
 from gateway.weights.cache import WeightsCache
 from tests.support.images import CREW, ROOT, boxes
@@ -72,6 +72,23 @@ def test_weights_given_with_the_flag_stay_the_users(tmp_path):
 
     assert (old / "multiemotion/1/model.onnx").read_bytes() == b"mine"
     assert "model_labelled" not in read_spec(old / "multiensemble").parameters
+
+
+@pytest.mark.parametrize("target", [Target.CPU, Target.GPU])
+def test_edited_configs_still_fit_the_ones_made_afresh(tmp_path, target):
+    old = built_by("eed1582", tmp_path / "old")
+    for model in ("multitask", "multiemotion_preprocess", "yunet"):
+        with (old / model / "config.pbtxt").open("a") as edited:
+            edited.write(parameters(note="mine"))
+
+    build_repository(old, Settings(pose_net="blazepose", classifier=False), target)
+
+    step, twin = read_spec(old / "multitask"), read_spec(old / "multiensemble_uint8")
+    assert step.parameters["note"] == "mine"
+    assert step.inputs["images_uint8"].dims == twin.inputs["images_uint8"].dims
+    for net in ("yunet", "blazepose"):
+        sizes = step.parameters.get(f"{net}_batch_sizes", step.parameters[f"{net}_batch"])
+        assert max(map(int, sizes.split())) <= read_spec(old / net).max_batch_size
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -4,17 +4,19 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from gateway.client import Client
 from gateway.contract.fields import Feature
+from gateway.results import Box, Furniture
 from gateway.tracking.background import glimpse_of
 from gateway.tracking.changes import Changes
+from gateway.tracking.rest import RestPlaces
 from tests.support.images import CREW, saved
 from tests.support.videos import video
 
-CREW_SIZE = Image.open(CREW).size
-ROOM = np.asarray(Image.open(CREW).resize((720, 404)))
+PHOTO = Image.open(CREW).convert("RGB")
+ROOM = np.asarray(PHOTO.resize((720, 404)))
 NOTHING, FURNITURE, BOTH = set(), {Feature.FURNITURE}, {Feature.BODIES, Feature.FURNITURE}
 
 
@@ -52,8 +54,23 @@ def test_no_answer_outlasts_another_size_a_failure_or_a_step_back():
     assert changes.unchanged(glimpse, 1.0, 720) == NOTHING
     assert changes.unchanged(glimpse, 1.1, 1440) == NOTHING
     assert changes.unchanged(glimpse, 0.9, 1440) == NOTHING
+    assert changes.unchanged(glimpse, 1.2, 1440) == BOTH
     changes.forget()
-    assert changes.unchanged(glimpse, 1.0, 1440) == NOTHING
+    assert changes.unchanged(glimpse, 1.3, 1440) == NOTHING
+
+
+@pytest.mark.parametrize("was_lain_on", [False, True])
+def test_a_bed_that_was_seen_only_under_someone_is_not_learned_while_it_is_repeated(was_lain_on):
+    body, nobody = np.array([[110.0, 300, 390, 350]]), np.zeros((0, 4))
+    bed, places = (
+        Furniture(box=Box.of(100, 290, 400, 400), score=0.9, label="bed", corners=None),
+        RestPlaces(),
+    )
+
+    places.learn([bed], nobody, body if was_lain_on else nobody)
+    places.learn(None, np.array([[500.0, 50, 600, 390]]), nobody)
+
+    assert places.holds(body[0]) is not was_lain_on
 
 
 def detector_inputs(api):
@@ -67,7 +84,7 @@ def test_a_still_frame_has_the_same_answer_and_costs_no_detector(api):
         first, before = stream.analyze(CREW.read_bytes(), 0), detector_inputs(api)
         later = [stream.analyze(CREW.read_bytes(), time_s) for time_s in (0.2, 0.4, 0.6, 0.8)]
         spent = detector_inputs(api) - before
-        larger = stream.analyze(saved(Image.open(CREW).resize([2 * s for s in CREW_SIZE])), 0.9)
+        larger = stream.analyze(saved(ImageOps.scale(PHOTO, 2)), 0.9)
 
     assert before
     assert spent < 4  # the idle probe may have run
@@ -75,7 +92,7 @@ def test_a_still_frame_has_the_same_answer_and_costs_no_detector(api):
     for frame in later:
         assert (frame.bodies, frame.furniture) == (first.bodies, first.furniture)
         assert sorted(face.body_index for face in frame.faces) == [0, 1, 2]
-    assert max(body.box.x2 for body in larger.bodies) > CREW_SIZE[0]
+    assert max(body.box.x2 for body in larger.bodies) > PHOTO.width
 
 
 def test_a_videos_frames_share_calls_and_their_answers_do_not_depend_on_it(api):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gateway.analysis.findings import FoundFace, is_cut_off
 from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble, Frame
-from gateway.contract.decoding import FrameAnswer
+from gateway.contract.answers import FrameAnswer
 from gateway.contract.fields import FACES, Feature
 from gateway.contract.inputs import Controls
 from gateway.errors import InvalidOption

@@ -3,8 +3,8 @@ import threading
 
 from PIL import Image
 
-from gateway.imaging.decoder import Decoder
-from gateway.imaging.image_file import PixelLimits
+from gateway.imaging.decode_lanes import Decoder
+from gateway.imaging.photo_decoder import PixelLimits
 from gateway.imaging.picture import full_scale
 from gateway.scheduling.callers import OWN_JOB
 from tests.support.images import CREW, saved

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.picture import Picture, ScaleFor
 from gateway.scheduling.callers import Job
 from gateway.scheduling.fair_queue import FairSemaphore

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gateway.errors import CorruptImage, GatewayError, TooLarge, UnsupportedFormat
-from gateway.imaging.image_file import ImageFile, PixelLimits
+from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.picture import full_scale
 from gateway.imaging.views import frame_scale
 from tests.support.images import crew, saved, stored_as
