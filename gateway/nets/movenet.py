@@ -89,5 +89,5 @@ NET = NetDescription(
         "Joints are found by BlazePose, which is slower and less exact than MoveNet.",
     ),
     cpu_batch_size=6,  # it keeps 10 MB for each crop of the largest batch it has seen
-    gpu=OnGpu(320),
+    gpu=OnGpu(448),
 )

@@ -27,7 +27,7 @@ _LARGE_FRAME = (1280, 720)
 # request waits, so no batch fills.
 _CORES_FOR_A_STEP, _MOST_STEPS = 4, 4
 _JOIN_WITHIN_US, _JOINED_ROWS = 2000, 24
-_EMOTIONS_ON_GPU = OnGpu(320)
+_EMOTIONS_ON_GPU = OnGpu(192)
 
 
 def fit_to_hardware(
