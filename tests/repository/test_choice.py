@@ -73,13 +73,19 @@ def wheel_folder(tmp_path_factory):
     return recipes.fetch(yunet.WHEEL, tmp_path_factory.mktemp("wheel")).parent
 
 
+@pytest.fixture(scope="module")
+def cache():
+    """Filled while the real hub and index are still in reach."""
+    settings = Settings(object_detector="detr", pose_net="blazepose", classifier=False)
+    choice.choose_nets(settings, Target.CPU, {})
+    return settings.cache_dir
+
+
 @pytest.fixture
-def choose(web, tmp_path, monkeypatch, wheel_folder):
+def choose(web, tmp_path, monkeypatch, wheel_folder, cache):
     """The recipe that a start takes for a job. pip finds the wheel in a folder, or nowhere."""
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(wheel_folder))
-    cache = Settings().cache_dir
-    choice.choose_nets(Settings(pose_net="blazepose", classifier=False), Target.CPU, {})
     for file in cache.glob("*.onnx*"):
         if file.name.startswith(("detr_int8", "blazepose")):
             (tmp_path / file.name).symlink_to(file)
