@@ -19,7 +19,7 @@ from gateway.cli.file_runs import (
     read_photo,
 )
 from gateway.cli.reporting import Format, Outcome, printable, write
-from gateway.client import DEFAULT_URL, Client
+from gateway.client import DEFAULT_URL
 from gateway.errors import SetupError
 from gateway.results import FrameAnalysis
 
@@ -76,7 +76,13 @@ def analyze(
     with file_run(url, api_key, len(sources), verb="analyzed", bar=bar) as run:
         outcomes = _outcomes(run, sources, options, sampling)
         with_videos = any(source.is_video for source in sources)
-        write(_charted(outcomes, chart) if chart else outcomes, output, with_videos=with_videos)
+        emotions = _emotions(run) if with_videos and output is Format.CSV else None
+        write(_charted(outcomes, chart) if chart else outcomes, output, emotions)
+
+
+def _emotions(run: FileRun) -> list[str]:
+    labels = (model.labels or {} for model in run.client.models().models)
+    return list(dict.fromkeys(name for each in labels for name in each.get("emotion_labels", [])))
 
 
 def _outcomes(
@@ -88,7 +94,7 @@ def _outcomes(
                 for source in some:
                     yield from _video(run, source, options, sampling)
             else:
-                for outcome in in_order(partial(_photo, run.client, options), some, sampling.jobs):
+                for outcome in in_order(partial(_photo, run, options), some, sampling.jobs):
                     run.heed(Path(outcome.file), outcome.result)
                     run.finished(Path(outcome.file), outcome.error)
                     yield outcome
@@ -96,13 +102,13 @@ def _outcomes(
         run.hide_bar()
 
 
-def _photo(client: Client, options: dict[str, Any], source: "InputFile") -> Outcome:
+def _photo(run: FileRun, options: dict[str, Any], source: "InputFile") -> Outcome:
     from gateway.cli.copies import Found, write_photo
 
     try:
-        analysis = client.analyze(data := read_photo(source.path), **options)
+        analysis = run.client.analyze(data := read_photo(source.path), **options)
         if source.copy:
-            write_photo(data, source.copy, Found(None, analysis))
+            run.tell(source.path, write_photo(data, source.copy, Found(None, analysis)))
     except FILE_FAULTS as fault:
         return Outcome(str(source.path), error=as_api_error(fault, source.path, source.copy))
     return Outcome(str(source.path), analysis)
@@ -127,7 +133,8 @@ def _video(
             yield Outcome(str(path), frame)
         if source.copy:
             progress = partial(run.working_on, path)
-            write_video(run.client, path, source.copy, Marking(options), sampling, progress)
+            notes = write_video(run.client, path, source.copy, Marking(options), sampling, progress)
+            run.tell(path, notes)
     except FILE_FAULTS as fault:
         error = as_api_error(fault, path, source.copy)
     run.finished(path, error)

@@ -83,14 +83,15 @@ def annotate(
                 if source.is_video:
                     progress = partial(run.working_on, source.path)
                     heed = partial(run.heed, source.path)
-                    write_video(
+                    notes = write_video(
                         run.client, source.path, source.copy, marking, sampling, progress, heed
                     )
                 else:
                     data = read_photo(source.path)
                     found = marking.find(run.client, data)
-                    write_photo(data, source.copy, found, marking.style)
+                    notes = write_photo(data, source.copy, found, marking.style)
                     run.heed(source.path, found.drawn)
+                run.tell(source.path, notes)
             except FILE_FAULTS as fault:
                 return source, as_api_error(fault, source.path, source.copy)
             return source, None

@@ -55,8 +55,12 @@ class Sampling:
     jobs: int
 
 
-def write_photo(data: bytes, copy: Path, found: Found, style: BlurStyle = BlurStyle.SOFT) -> None:
-    canvas = Image.fromarray(ImageFile(data, PixelLimits()).decode(full_scale).pixels)
+def write_photo(
+    data: bytes, copy: Path, found: Found, style: BlurStyle = BlurStyle.SOFT
+) -> list[str]:
+    """Returns what the user should be told of the copy."""
+    original = ImageFile(data, PixelLimits())
+    canvas = Image.fromarray((picture := original.decode(full_scale)).pixels)
     if found.hidden:
         covers.hide(canvas, found.hidden.covers, style, canvas.width / found.hidden.image.width)
     if found.drawn:
@@ -64,6 +68,14 @@ def write_photo(data: bytes, copy: Path, found: Found, style: BlurStyle = BlurSt
     mark = Mark(found.hidden is not None, checksum(data))
     with whole_file(copy) as file:
         file.write(marked_photo(canvas, "PNG" if copy.suffix.lower() == ".png" else "JPEG", mark))
+    return [
+        *picture.warnings,
+        *_lacks(["every picture but the first"] * original.has_more_pictures),
+    ]
+
+
+def _lacks(parts: list[str]) -> list[str]:
+    return [f"Its copy leaves out {', '.join(parts)}."] if parts else []
 
 
 def write_video(
@@ -74,10 +86,11 @@ def write_video(
     sampling: Sampling,
     progress: Callable[[float], None],
     heed: Callable[[Analysis | None], None] = lambda _: None,
-) -> None:
+) -> list[str]:
     """The file is read twice at once: ahead for the gateway, and behind to be painted.
 
     So a cover can start before its face is first found, and no frames wait in memory for that.
+    Returns what the user should be told of the copy.
     """
     drawn: deque[tuple[float, Analysis | None]] = deque()
 
@@ -114,3 +127,4 @@ def write_video(
                 video.add(np.asarray(canvas), frame, time_s)
                 progress(time_s / seconds)
         complete_video_mark(file, mark)
+    return _lacks(video.left_out)

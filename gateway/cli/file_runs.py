@@ -61,11 +61,14 @@ class FileRun:
     def heed(self, path: Path, analysis: Analysis | None) -> None:
         """Prints the answer's warnings, once for each file."""
         if analysis:
-            told = self._told.setdefault(path, set())
-            for text in [*analysis.warnings, *[_TRUNCATED] * analysis.truncated]:
-                if text not in told:
-                    told.add(text)
-                    tell(path, text)
+            self.tell(path, [*analysis.warnings, *[_TRUNCATED] * analysis.truncated])
+
+    def tell(self, path: Path, texts: list[str]) -> None:
+        told = self._told.setdefault(path, set())
+        for text in texts:
+            if text not in told:
+                told.add(text)
+                tell(path, text)
 
     def finished(self, path: Path, error: ApiError | None) -> None:
         if error and error.code in _HOPELESS and error.reason != "too_crowded":

@@ -1,6 +1,7 @@
 """The photos and videos under the paths that a user gave, and where each one's copy goes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from gateway.cli.file_runs import tell
 from gateway.cli.marks import checksum, head_of, mark_of
-from gateway.imaging.signatures import image_format, looks_like_video
+from gateway.imaging.signatures import image_format, looks_like_text, looks_like_video
 from gateway.rendering.video_copy import MUXERS
 from gateway.system.files import numbered
 
@@ -17,6 +19,9 @@ JPEG = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
 _HEIF = {".heic", ".heif", ".hif", ".avif", ".avifs"}
 _PHOTOS = JPEG | _HEIF | {".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".jxl"}
 _VIDEOS = {*MUXERS, ".3gp", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".h264", ".h265"}
+_VIDEOS |= {".m2t", ".tod", ".vob", ".asf", ".dav", ".dv", ".mxf", ".ogv"}
+_ALSO_TEXT = {".ts", ".mod"}  # programmers use these too
+_SOUNDS = {".m4a", ".m4b", ".m4r", ".mka", ".weba", ".wma"}  # they begin as videos do
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,15 @@ def find_input_files(
 
     It replaces only an earlier copy of the same original, and never uncovers that one's faces.
     """
-    suffixes = _PHOTOS | _VIDEOS if videos else _PHOTOS
-    found = [pair for path in paths for pair in _under(path, suffixes, copies)]
+    found, passed_over = [], defaultdict(list)
+    for given, path, name in ((root, *pair) for root in paths for pair in _under(root, copies)):
+        if path == given or not (reason := _why_not(path, videos)):
+            found.append((path, name))
+        else:
+            passed_over[path.suffix.lower(), reason].append(path)
+    for (_, reason), (first, *others) in passed_over.items():
+        also = f", with {len(others)} more of its kind" if others else ""
+        tell(first, f"It is passed over{also}: {reason}.")
     if copies is None:
         return [InputFile(path, _is_video(path), None) for path, _ in found]
     # Where the copies go among the originals, those of an earlier run are found too.
@@ -67,7 +79,7 @@ def find_input_files(
 
 def unhidden_copies(folder: Path) -> Iterator[Path]:
     """Our copies in the folder that are not known to have their faces hidden."""
-    for path, _ in _under(folder, _PHOTOS | _VIDEOS, None):
+    for path, _ in _under(folder, None):
         if (mark := mark_of(path)) and not mark.hides_faces:
             yield path
 
@@ -103,10 +115,20 @@ def _is_video(path: Path) -> bool:
     return not image_format(head) and (looks_like_video(head) or path.suffix.lower() in _VIDEOS)
 
 
-def _under(
-    path: Path, suffixes: frozenset[str], copies: Path | None
-) -> Iterator[tuple[Path, Path]]:
-    """Each file, with its name below `path`. A file that was named is tried whatever it is."""
+def _why_not(path: Path, videos: bool) -> str | None:
+    """For a file in a folder. One that was named is tried whatever it is."""
+    suffix = path.suffix.lower()
+    if suffix in _PHOTOS or path.is_dir():
+        return None
+    head = head_of(path)
+    is_named_so = suffix in _VIDEOS or (suffix in _ALSO_TEXT and not looks_like_text(head))
+    if is_named_so or (suffix not in _SOUNDS and _is_video(path)):
+        return None if videos else "the videos in a folder need --videos"
+    return "it is no video, and has no photo's extension"
+
+
+def _under(path: Path, copies: Path | None) -> Iterator[tuple[Path, Path]]:
+    """Each file, with its name below `path`."""
     if not path.is_dir():
         yield path, Path(path.name)
         return
@@ -116,7 +138,7 @@ def _under(
         folders[:] = sorted(name for name in folders if Path(folder, name).resolve() != skipped)
         for file in (Path(folder, name) for name in sorted(names)):
             # macOS leaves a "._" file of metadata beside each photo on a memory card.
-            if file.suffix.lower() in suffixes and not file.name.startswith("._"):
+            if not file.name.startswith("._"):
                 yield file, file.relative_to(path)
     for error in unreadable:  # reading it fails again, and is reported like any file
         yield Path(error.filename), Path(Path(error.filename).name)

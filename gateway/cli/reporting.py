@@ -74,11 +74,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def write(outcomes: Iterable[Outcome], output: Format, *, with_videos: bool) -> None:
-    """If the outcomes stop with an error, those before it still make a whole document."""
+def write(outcomes: Iterable[Outcome], output: Format, emotions: list[str] | None) -> None:
+    """If the outcomes stop with an error, those before it still make a whole document.
+
+    `emotions` are the model's labels, for a CSV that will hold a video.
+    """
     if output is Format.CSV:
-        columns = _COLUMNS + _VIDEO_COLUMNS * with_videos + _CAVEAT_COLUMNS
-        writer = csv.DictWriter(sys.stdout, columns)
+        of_videos = [] if emotions is None else [*_VIDEO_COLUMNS, *map(_score_column, emotions)]
+        # A rollout may bring a model with other labels.
+        writer = csv.DictWriter(
+            sys.stdout, [*_COLUMNS, *of_videos, *_CAVEAT_COLUMNS], extrasaction="ignore"
+        )
         writer.writeheader()
         for outcome in outcomes:
             for row in _rows(outcome):
@@ -154,7 +160,12 @@ def _face_cells(face: Face) -> dict[str, object]:
     if emotion := face.emotion:
         cells |= {"emotion": emotion.label, "emotion_score": emotion.scores[emotion.label]}
         cells |= {"valence": emotion.valence, "arousal": emotion.arousal}
+        cells |= {_score_column(name): score for name, score in emotion.scores.items()}
     return cells
+
+
+def _score_column(emotion: str) -> str:
+    return f"score_{printable(emotion)}"
 
 
 def _summary(outcome: Outcome) -> dict[str, str]:

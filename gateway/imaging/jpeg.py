@@ -9,6 +9,7 @@ import simplejpeg
 from PIL import Image, ImageChops
 
 from gateway.geometry.arrays import Pixels
+from gateway.imaging.colour import profile_transform
 from gateway.imaging.picture import to_rgb
 
 END = b"\xff\xd9"
@@ -26,6 +27,7 @@ _NOISE = random.Random(0).randbytes(16_384).replace(b"\xff", b"\x55")
 def decode(data: bytes, header: Image.Image, size: tuple[int, int]) -> tuple[Pixels, bool]:
     """The pixels at about `size`, and whether a few are missing. Raises if many are."""
     progressive, is_cmyk = bool(header.info.get("progressive")), header.mode == "CMYK"
+    profile = header.info.get("icc_profile")
     # Some cameras leave the end marker off every frame, so that case stays on the quick path.
     ended = data if progressive or data.endswith((END, b"\0")) else data + END
     try:  # straight into an array, where Pillow would copy twice
@@ -36,7 +38,10 @@ def decode(data: bytes, header: Image.Image, size: tuple[int, int]) -> tuple[Pix
             min_height=size[1],
             fastupsample=True,
         )
-        return np.asarray(to_rgb(_opened(ended, size))) if is_cmyk else pixels, False
+        if not (is_cmyk or profile_transform(profile, header.mode)):
+            return pixels, False
+        image = Image.fromarray(pixels) if header.mode == "RGB" else _opened(ended, size)
+        return np.asarray(to_rgb(image, profile)), False
     except ValueError as error:
         flaw = str(error)
     # Pillow forgives harmless flaws, but also paints missing data grey without a word.
@@ -46,7 +51,7 @@ def decode(data: bytes, header: Image.Image, size: tuple[int, int]) -> tuple[Pix
     has_hole = ran_out and not lost and data.startswith(END, len(scans))
     if lost > _MOST_LOST or has_hole or "bad Huffman code" in flaw:
         raise EOFError
-    return np.asarray(to_rgb(_opened(scans + END, size))), ran_out or lost > 0
+    return np.asarray(to_rgb(_opened(scans + END, size), profile)), ran_out or lost > 0
 
 
 def _scans(data: bytes, components: int, progressive: bool) -> bytes:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from gateway.errors import CorruptImage, GatewayError, MissingImage, TooLarge, UnsupportedFormat
 from gateway.geometry.arrays import Pixels
-from gateway.imaging import jpeg, metadata, signatures
+from gateway.imaging import colour, jpeg, metadata, signatures, zeroed_end
 from gateway.imaging.picture import Picture, ScaleFor, to_rgb
 from gateway.imaging.signatures import is_cut_off
 
@@ -29,7 +29,7 @@ Image.MAX_IMAGE_PIXELS = 500_000_000
 # Pillow warns of each oddity in a file, which is the client's business and not the log's.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
-_CUT_SHORT = "The JPEG is cut short, so a few pixels at its bottom are missing or less exact."
+_CUT_SHORT = "The {} is cut short, so a few pixels at its bottom are missing or less exact."
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,20 @@ class ImageFile:
         return self._format.lower()
 
     @property
+    def has_more_pictures(self) -> bool:
+        """An animation, or pages. A JPEG's others are only previews and maps of the first."""
+        with self._named_faults():
+            return self._format != "JPEG" and getattr(self._header, "is_animated", False)
+
+    @property
     def plain_jpeg_size(self) -> tuple[int, int] | None:
         """The upright size of a JPEG that any decoder reads as we do; `None` for other files."""
         plain = (
             self._reducible
             and self._header.mode != "CMYK"
+            and not colour.profile_transform(
+                self._header.info.get("icc_profile"), self._header.mode
+            )
             and math.prod(self._size) <= self._limits.other
         )
         return _upright_size(self._size, self._jpeg_orientation) if plain else None
@@ -93,7 +102,6 @@ class ImageFile:
         return math.prod(self._reduced_size(scale_for) if self._reducible else self._size)
 
     def decode(self, scale_for: ScaleFor) -> Picture:
-        is_short = False
         with self._named_faults():
             if self._format == "JPEG":
                 reduced = self._reduced_size(scale_for)
@@ -101,9 +109,10 @@ class ImageFile:
                 orientation, size = self._jpeg_orientation, self._size
             else:
                 pixels, orientation = self._decode_whole()
+                is_short = zeroed_end.is_short(self._data, self._format)
                 size = pixels.shape[1], pixels.shape[0]
         width, height = _upright_size(size, orientation)
-        flaws = (_CUT_SHORT,) if is_short else ()
+        flaws = (_CUT_SHORT.format(self._format),) if is_short else ()
         return Picture(_upright(pixels, orientation), width, height, self.format, flaws)
 
     def _open(self) -> Image.Image:
@@ -137,7 +146,9 @@ class ImageFile:
             (image := self._open()).load()
         # The TIFF, HEIF and JPEG XL decoders turn the picture, and only the last leaves the tag.
         orientation = 1 if self._format == "JXL" else metadata.orientation(image)
-        return np.asarray(to_rgb(image)), orientation
+        if codes := colour.stated_codes(image, self._data):
+            return colour.by_codes(np.asarray(to_rgb(image, None)), *codes), orientation
+        return np.asarray(to_rgb(image, image.info.get("icc_profile"))), orientation
 
     @contextmanager
     def _named_faults(self) -> Iterator[None]:

@@ -9,9 +9,12 @@ from PIL import Image, TiffImagePlugin
 
 from gateway.geometry.arrays import Pixels
 from gateway.geometry.rotation import Rotation
+from gateway.imaging.colour import profile_transform
 
 # Given the upright width and height, the least scale at which the pixels are wanted.
 ScaleFor = Callable[[int, int], float]
+
+_SAME_SHAPE = 0.98
 
 # Images already run side by side, on threads in the gateway and in instances inside Triton.
 cv2.setNumThreads(1)
@@ -25,6 +28,7 @@ class Picture:
     format: str
     warnings: tuple[str, ...] = ()  # of what is wrong with the file
     turn: Rotation | None = None  # from the image as it was sent
+    follows_a_cut: bool = False  # in a video
 
     def turned(self, degrees: int) -> "Picture":
         turn = Rotation(degrees, self.width, self.height)
@@ -43,16 +47,33 @@ def resized(image: Pixels, width: int, height: int) -> Pixels:
     return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    """Alpha is laid on white, and deep grey is scaled rather than clipped."""
+def letterboxed(image: Pixels, width: int, height: int) -> Pixels:
+    """For a video that changes its shape midway. A shape that is nearly the same fills the size."""
+    rows, columns = image.shape[:2]
+    if (columns, rows) == (width, height):
+        return image
+    scale = min(width / columns, height / rows)
+    if scale > max(width / columns, height / rows) * _SAME_SHAPE:
+        return resized(image, width, height)
+    fitted = resized(image, max(round(columns * scale), 1), max(round(rows * scale), 1))
+    down, across = height - fitted.shape[0], width - fitted.shape[1]
+    bars = (down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0)
+    return np.pad(fitted, bars)
+
+
+def to_rgb(image: Image.Image, profile: object) -> Image.Image:
+    """In sRGB. Alpha is laid on white, and deep grey is scaled rather than clipped."""
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
-    if not image.has_transparency_data:
-        return image if image.mode == "RGB" else image.convert("RGB")
-    overlay = image if image.mode == "RGBA" else image.convert("RGBA")
-    white = Image.new("RGB", image.size, "white")
-    white.paste(overlay, mask=overlay)
-    return white
+    if image.has_transparency_data:
+        overlay = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(overlay, mask=overlay)
+    elif image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    if transform := profile_transform(profile, image.mode):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

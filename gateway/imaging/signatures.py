@@ -69,26 +69,33 @@ def _first_match(signatures: dict[str, bytes], data: bytes) -> str | None:
 
 def is_cut_off(file: BinaryIO) -> bool:
     """The file is shorter than its headers say."""
-    size = file.seek(0, os.SEEK_END)
+    return stated_end(file) > file.seek(0, os.SEEK_END)
+
+
+def stated_end(file: BinaryIO) -> int:
+    """Where its headers say that it ends, or 0."""
     file.seek(0)
     head = file.read(256)
     if head.startswith(b"\x1aE\xdf\xa3"):
-        return _matroska_end(head) > size
-    return head[4:8] == b"ftyp" and _lacks_part_of_a_box(file, size)
+        return _matroska_end(head)
+    if image_format(head) == "WEBP":
+        return 8 + int.from_bytes(head[4:8], "little")
+    return _end_of_boxes(file) if head[4:8] == b"ftyp" else 0
 
 
-def _lacks_part_of_a_box(file: BinaryIO, size: int) -> bool:
-    at = 0
+def _end_of_boxes(file: BinaryIO) -> int:
+    at, size = 0, file.seek(0, os.SEEK_END)
     for _ in range(_MOST_BOXES):
         file.seek(at)
         header = file.read(16)
         length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+        is_needed = header[4:8] in (b"mdat", b"moov", b"moof", b"meta")
         if length < 8:  # a recorder that could not go back to write it
-            break
+            return size if is_needed else at
+        if at + length > size:  # a phone's own trailer is no box, and can claim any length
+            return at + length * is_needed
         at += length
-        if at > size:  # a phone's own trailer is no box, and can claim any length
-            return header[4:8] in (b"mdat", b"moov", b"moof", b"meta")
-    return False
+    return at
 
 
 def _matroska_end(head: bytes) -> int:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import av
@@ -10,9 +11,11 @@ from av.container import InputContainer
 
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
 from gateway.imaging import signatures
+from gateway.imaging.cuts import Cuts
 from gateway.imaging.picture import Picture
 from gateway.imaging.signatures import is_cut_off
-from gateway.imaging.video_frame import as_shown, deinterlaced, noted
+from gateway.imaging.stamps import READ_FAULTS, USUAL_STEP_S, timed
+from gateway.imaging.video_frame import as_played, as_shown
 
 # An index or padding skips bytes, and a pause skips time. Only damage skips both.
 _SKIPPED_BYTES = 4096
@@ -24,9 +27,7 @@ VIDEO_KINDS = "MP4, MOV, WebM, MKV, AVI, MPEG-TS, MPEG-PS, FLV, WMV, H.264, H.26
 _DEMUXERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,gif,h264,hevc,mpegvideo,m4v,dv,mxf,dhav,ogg"
 )
-_JITTER_S = 0.1  # a longer step back is a new clock, as it is for FFmpeg
-_LEAST_STEP_S, _LONGEST_USUAL_STEP_S = 1e-4, 1
-_USUAL_FRAME_S = 1 / 25
+_MORE_TRACKS = "The file has {} video tracks, and only the one that a player shows is looked at."
 _DAMAGED = "The video is damaged or cut off{}; send the whole file, or save it again."
 _NO_VIDEO = f"The file is not a video in {VIDEO_KINDS}. Playlists are never opened."
 _STILL = "The file is a still image; send it to /v1/analyze."
@@ -87,73 +88,77 @@ def sample_video(
     find_interlacing: bool = False,
 ) -> Generator[tuple[float, Picture]]:
     """Every frame, if `fps` is None."""
-    slot = -1
-    with closing(read_video(file, most_pixels, find_interlacing=find_interlacing)) as frames:
-        for time, frame in frames:
+    slot, cuts, is_new_shot = -1, Cuts(), False
+    with closing(_read(file, most_pixels, find_interlacing)) as frames:
+        for time, frame, is_jump, tracks in frames:
+            is_new_shot |= cuts.is_cut(frame) or is_jump
             due = int(time * fps + 1e-2) if fps else slot + 1  # containers round their timestamps
             if due > slot:
-                slot = due
-                yield time, as_shown(frame, aspect_ratio)
+                warnings = (_MORE_TRACKS.format(tracks),) if tracks > 1 else ()
+                picture = as_shown(frame, aspect_ratio)
+                yield time, replace(picture, warnings=warnings, follows_a_cut=is_new_shot)
+                slot, is_new_shot = due, False
 
 
 def read_video(
     file: BinaryIO, most_pixels: int, *, find_interlacing: bool = False
 ) -> Generator[tuple[float, av.VideoFrame]]:
-    """Each frame with its seconds from the first. Damage is raised after the good frames.
+    """Each frame with its time. Damage is raised after the good frames."""
+    with closing(_read(file, most_pixels, find_interlacing)) as frames:
+        yield from ((time, frame) for time, frame, *_ in frames)
 
-    Each time is later than the last, whatever the stamps say, so a time names one frame.
-    """
+
+def _read(
+    file: BinaryIO, most_pixels: int, find_interlacing: bool
+) -> Generator[tuple[float, av.VideoFrame, bool, int]]:
     file.seek(0)
     check_video(head := file.read(signatures.HEAD_BYTES))
     damaged, size = is_cut_off(file), file.seek(0, os.SEEK_END)
     file.seek(0)
-    first: float | None = None
-    time, step = 0.0, _USUAL_FRAME_S
+    time = None
     try:
         with open_video(file, most_pixels) as container:
-            for frame_time, frame in _frames(container, size, most_pixels, find_interlacing):
-                if first is None:
-                    first = frame_time
-                else:
-                    ahead = frame_time - first - time
-                    if ahead < -_JITTER_S:  # joined clips, or one wild stamp
-                        first, ahead = frame_time - time - step, step
-                    if ahead > _LEAST_STEP_S:
-                        step = min(ahead, _LONGEST_USUAL_STEP_S)
-                    time = max(frame_time - first, time + _LEAST_STEP_S)
-                yield time, frame
-    except (av.FFmpegError, OSError, EOFError):
+            stream, tracks = video_track(container, most_pixels), len(video_tracks(container))
+            decoded = _decoded(container, stream, size)
+            frames = as_played(decoded, stream, find_interlacing=find_interlacing)
+            for time, frame, is_jump in timed(_stamped(frames, stream), container):
+                yield time, frame, is_jump, tracks
+    except READ_FAULTS:
         damaged = True
     except UnsupportedFormat:
         if not damaged:  # else its tracks are only missing
             raise
-    if first is None and not (signatures.looks_like_video(head) or signatures.image_format(head)):
+    if time is None and not (signatures.looks_like_video(head) or signatures.image_format(head)):
         raise UnsupportedFormat(_NO_VIDEO)
-    if damaged or first is None:
-        raise CorruptImage(_DAMAGED.format("" if first is None else f" (read to {time:.1f} s)"))
+    if damaged or time is None:
+        raise CorruptImage(_DAMAGED.format("" if time is None else f" (read to {time:.1f} s)"))
 
 
-def _frames(
-    container: InputContainer, size: int, most_pixels: int, find_interlacing: bool
+def _stamped(
+    frames: Iterator[av.VideoFrame], stream: av.VideoStream
 ) -> Iterator[tuple[float, av.VideoFrame]]:
-    stream = video_track(container, most_pixels)
     # AVI keeps only the order of decoding, so its frames are timed by their count.
-    rate = stream.average_rate if container.format.name == "avi" else None
+    rate = stream.average_rate if stream.container.format.name == "avi" else None
     next_s = 0.0
-    frames = deinterlaced(_decoded(container, stream, size), find_unmarked=find_interlacing)
     for count, frame in enumerate(frames):
         if rate and stream.codec_context.has_b_frames:
             time_s = float(count / rate)
         else:  # a bare stream has no timestamps, and at best a rate
             time_s = next_s if frame.pts is None else frame.time
         stated = stream.codec_context.framerate
-        next_s = time_s + (float(1 / stated) if stated and stated <= 240 else _USUAL_FRAME_S)
-        yield time_s, noted(frame, stream)
+        next_s = time_s + (float(1 / stated) if stated and stated <= 240 else USUAL_STEP_S)
+        yield time_s, frame
+
+
+def video_tracks(container: InputContainer) -> list[av.VideoStream]:
+    """The one that a player shows comes first."""
+    flags = av.stream.Disposition
+    moving = (s for s in container.streams.video if not s.disposition & flags.attached_pic)
+    return sorted(moving, key=lambda stream: not stream.disposition & flags.default)
 
 
 def video_track(container: InputContainer, most_pixels: int) -> av.VideoStream:
-    cover_art = av.stream.Disposition.attached_pic
-    stream = next((s for s in container.streams.video if not s.disposition & cover_art), None)
+    stream = next(iter(video_tracks(container)), None)
     if stream is None or stream.codec_context is None:
         raise UnsupportedFormat("The file has no video track in a codec that can be decoded.")
     if container.format.name == "gif" and stream.frames == 1:

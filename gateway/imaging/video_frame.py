@@ -1,4 +1,4 @@
-"""A decoded video frame as a player shows it: in RGB, upright, square-pixelled, deinterlaced."""
+"""A video's frame as a player shows it: deinterlaced, cropped, upright, with square pixels."""
 
 import re
 from collections import deque
@@ -15,7 +15,9 @@ from av.video.reformatter import ColorRange
 
 from gateway.errors import InvalidOption
 from gateway.geometry.arrays import Pixels
+from gateway.imaging.container_crop import NO_CROP, Crop, container_crop
 from gateway.imaging.picture import Picture
+from gateway.imaging.stamps import READ_FAULTS
 
 # The narrowest pixels that recorders use are 1:3, and the widest 32:11. This also bounds memory.
 _MOST_STRETCH = 4
@@ -32,9 +34,31 @@ _PATCH, _COMBED_SHARE, _TOOTH, _LINES = 16, 0.3, 8, 11
 
 
 @dataclass(frozen=True)
-class _Notes:
-    pixel_aspect: float = 1
+class Display:
+    """How a frame is stored. Phones record sideways or mirrored, and say so beside the pixels."""
+
+    crop: Crop = NO_CROP
+    matrix: tuple[int, ...] | None = None
+    turns: int = 0
+    pixel_aspect: Fraction = Fraction(1)
     is_ycgco: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "Display":
+        return frame.opaque if isinstance(frame.opaque, cls) else cls()
+
+    def shown(self, stored: Pixels) -> Pixels:
+        left, top, right, bottom = self.crop
+        kept = stored[top : -bottom or None, left : -right or None]
+        return np.ascontiguousarray(np.rot90(kept[:: self._row_step], self.turns))
+
+    def stored(self, shown: Pixels) -> Pixels:
+        return np.ascontiguousarray(np.rot90(shown, -self.turns)[:: self._row_step])
+
+    @property
+    def _row_step(self) -> int:
+        m = self.matrix
+        return -1 if m and m[0] * m[4] < m[1] * m[3] else 1
 
 
 def parse_aspect_ratio(text: str | float) -> float:
@@ -45,13 +69,27 @@ def parse_aspect_ratio(text: str | float) -> float:
     return ratio
 
 
-def noted(frame: av.VideoFrame, stream: av.VideoStream) -> av.VideoFrame:
-    """Call this on each frame as it is decoded: `as_shown` needs what only the stream knows."""
+def as_played(
+    decoded: Iterable[av.VideoFrame], stream: av.VideoStream, *, find_interlacing: bool = False
+) -> Iterator[av.VideoFrame]:
+    """Every reader's frames pass through here, since `as_shown` needs what only a stream knows."""
+    crop = container_crop(stream)
+    return _deinterlaced((_noted(frame, stream, crop) for frame in decoded), find_interlacing)
+
+
+def _noted(frame: av.VideoFrame, stream: av.VideoStream, crop: Crop) -> av.VideoFrame:
     stated = [stream.codec_context.sample_aspect_ratio, stream.sample_aspect_ratio]
     if stream.container.format.name.startswith(_SHAPE_IN_CONTAINER):
         stated.reverse()
-    credible = (float(shape) for shape in stated if shape and _is_credible(float(shape)))
-    frame.opaque = _Notes(next(credible, 1), frame.colorspace == _YCGCO)
+    credible = (shape for shape in stated if shape and _is_credible(float(shape)))
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    frame.opaque = Display(
+        crop if sum(crop[::2]) < frame.width and sum(crop[1::2]) < frame.height else NO_CROP,
+        None if matrix is None else tuple(np.frombuffer(bytes(matrix), np.int32).tolist()),
+        round(frame.rotation / 90),
+        next(credible, Fraction(1)),
+        frame.colorspace == _YCGCO,
+    )
     if frame.colorspace not in _CONVERTIBLE:
         frame.colorspace = _BT2020  # the nearest to the others, which are all for wide colour
     return frame
@@ -59,16 +97,11 @@ def noted(frame: av.VideoFrame, stream: av.VideoStream) -> av.VideoFrame:
 
 def as_shown(frame: av.VideoFrame, aspect_ratio: float | None = None) -> Picture:
     """The height is kept and the width corrected. `aspect_ratio` overrules what the video says."""
-    notes = frame.opaque if isinstance(frame.opaque, _Notes) else _Notes()
-    pixels = _from_ycgco(frame) if notes.is_ycgco else frame.to_ndarray(format="rgb24")
-    # Phones record sideways or mirrored, and note that beside the pixels.
-    if (display := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        matrix = np.frombuffer(bytes(display), np.int32).reshape(3, 3)
-        pixels = pixels[::-1] if np.linalg.det(matrix[:2, :2]) < 0 else pixels
-    turns = round(frame.rotation / 90)
-    upright = np.ascontiguousarray(np.rot90(pixels, turns), np.uint8)
+    display = Display.of(frame)
+    stored = _from_ycgco(frame) if display.is_ycgco else frame.to_ndarray(format="rgb24")
+    upright = display.shown(np.asarray(stored, np.uint8))
     height, width = upright.shape[:2]
-    stretch = 1 / notes.pixel_aspect if turns % 2 else notes.pixel_aspect
+    stretch = float(1 / display.pixel_aspect if display.turns % 2 else display.pixel_aspect)
     if aspect_ratio and not _is_credible(stretch := aspect_ratio * height / width):
         raise InvalidOption(
             f"aspect_ratio would stretch or squeeze the video's {width}x{height} pixels more than "
@@ -89,9 +122,7 @@ def _from_ycgco(frame: av.VideoFrame) -> Pixels:
     return cv2.transform(np.ascontiguousarray(planes, np.uint8), _YCGCO_TO_RGB)
 
 
-def deinterlaced(
-    frames: Iterable[av.VideoFrame], *, find_unmarked: bool = False
-) -> Iterator[av.VideoFrame]:
+def _deinterlaced(frames: Iterable[av.VideoFrame], find_unmarked: bool) -> Iterator[av.VideoFrame]:
     """An interlaced frame holds two moments, in alternate lines. This gives the first of each.
 
     Until a frame is interlaced, none is held back.
@@ -110,7 +141,7 @@ def deinterlaced(
             if is_interlaced and not running:
                 running = _Filter(frame)
             yield from running.add(frame, is_interlaced) if running else [frame]
-    except (av.FFmpegError, OSError, EOFError):  # damage is raised after the good frames
+    except READ_FAULTS:  # damage is raised after the good frames
         yield from running.finish() if running else ()
         raise
     yield from running.finish() if running else ()
@@ -157,6 +188,7 @@ class _Filter:
                 whole = self._graph.vpull()
                 frame, is_interlaced = self._waiting.popleft()
                 whole.pts, whole.duration = frame.pts, frame.duration  # the filter halves the unit
+                whole.opaque = frame.opaque
                 if frame.time_base:
                     whole.time_base = frame.time_base
                 yield whole if is_interlaced else frame

@@ -5,10 +5,11 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from PIL import Image
 
 from gateway.errors import SetupError
-from gateway.imaging.picture import Picture
+from gateway.imaging.picture import Picture, letterboxed
 from gateway.rendering import drawing
 from gateway.results import Analysis
 from gateway.system.files import new_private_file
@@ -40,7 +41,8 @@ class Recording:
             drawing.draw(image, analysis)
         if self._last_ms < 0:  # H.264 needs even sides
             self._stream.width, self._stream.height = (side + side % 2 for side in image.size)
-        frame = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
+        pixels = letterboxed(np.asarray(image), self._stream.width, self._stream.height)
+        frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
         self._last_ms = max(round(time_s * 1000), self._last_ms + 1)
         frame.pts, frame.time_base = self._last_ms, _MILLISECOND
         self._file.mux(self._stream.encode(frame))

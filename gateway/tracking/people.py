@@ -39,6 +39,13 @@ class People:
         self._tracker = Tracker(
             ids, lambda: FallWatch(self._image, by_shape=by_shape), self._may_take
         )
+        self._off_screen: list[Person] = []  # with alarms that were open at a cut
+        self.cut()
+
+    def cut(self) -> None:
+        """Ends every track. An alarm stays open, and nobody in another shot can end it."""
+        self._off_screen += [track for track in self.tracks if track.state.raised]
+        self.tracks.clear()
         self._imprints: dict[Person, Imprint] = {}
         self._rest = RestPlaces()
         self._background = Background()
@@ -91,10 +98,13 @@ class People:
             elif heir:
                 del by_row[row]
         self._learn_the_room(None if furniture_is_old else analysis.furniture or [])
+        alarmed += self._off_screen
+        self._off_screen = [t for t in self._off_screen if time - t.seen_at < _DOWN_KEPT_S]
+        kept = {*self.tracks, *self._off_screen}
         return Followed(
             by_row,
             [event for track in self.tracks for event in events[track]],
-            [_closed(track, heirs.get(track)) for track in alarmed if track not in self.tracks],
+            [_closed(track, heirs.get(track)) for track in alarmed if track not in kept],
         )
 
     def _learn_the_room(self, furniture: list[Furniture] | None) -> None:

@@ -27,9 +27,14 @@ class Update:
 
 class Scene:
     def __init__(self, *, by_shape: bool) -> None:
-        ids = itertools.count(1)
-        self._people = People(ids, by_shape=by_shape)
-        self._faces = FaceTracks(ids)
+        self._ids = itertools.count(1)
+        self._people = People(self._ids, by_shape=by_shape)
+        self.cut()
+
+    def cut(self) -> None:
+        """A video goes on with another shot, in which nobody is known."""
+        self._people.cut()
+        self._faces = FaceTracks(self._ids)
         self._occupancies: dict[int, Occupancy] = defaultdict(Occupancy)
 
     def expected_bodies(self, time: float) -> int:

@@ -78,6 +78,8 @@ class Stream:
         falls, analysis = look.contract.provenance["fall"], look.analysis
         self._scene = self._scene or Scene(by_shape=falls == "derived")
         if analysis is not self._last:  # or else this is another try, after a search that failed
+            if isinstance(look.image, Picture) and look.image.follows_a_cut:
+                self._scene.cut()
             _take(analysis, self._last or analysis, look.unchanged)
             self._last, self._expected = analysis, self._scene.expected_bodies(look.time_s)
         is_lacking = analysis.bodies is not None and len(analysis.bodies) < self._expected

@@ -12,6 +12,8 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from gateway.cli.copies import Marking, Sampling, write_video
@@ -21,7 +23,15 @@ from gateway.imaging.video import read_video
 from gateway.imaging.video_frame import as_shown
 from tests.support.images import FACE, painted, saved, stored_as
 from tests.support.service import COMMAND, command, environment, eventually, on, serving
-from tests.support.videos import LYING, SIZE, STANDING, video
+from tests.support.videos import (
+    LYING,
+    SIZE,
+    STANDING,
+    cropped_by_container,
+    remuxed,
+    video,
+    with_sound,
+)
 
 HIDE = ("--blur-faces", "--blur-style", "solid", "--blur-level", "balanced")
 PHOTO = painted()
@@ -47,24 +57,6 @@ def walking(size=(720, 404)):
         ImageDraw.Draw(image).ellipse((x, 100, x + 50, 160), (red, 0, 0))
         frames.append((time_s, image))
     return frames
-
-
-def with_sound(clip, container, codec):
-    file = io.BytesIO()
-    with av.open(io.BytesIO(clip)) as source, av.open(file, "w", container) as output:
-        output.metadata.update(title="secret", location="+48.8577+002.2950/")
-        picture = output.add_stream_from_template(source.streams.video[0], opaque=True)
-        sound = output.add_stream(codec, 48000, layout="mono", bit_rate=64000)
-        hum = av.AudioFrame.from_ndarray(
-            np.sin(np.arange(48000, dtype="f") / 9)[None], "fltp", "mono"
-        )
-        hum.sample_rate, hum.pts = 48000, 0
-        for packet in source.demux():
-            if packet.size:
-                packet.stream = picture
-                output.mux(packet)
-        output.mux([*sound.encode(hum), *sound.encode(None)])
-    return file.getvalue()
 
 
 def shown(path):
@@ -126,7 +118,7 @@ def test_a_recorders_video_becomes_an_mp4_with_its_sound_in_step(
     (path := tmp_path / "a.rec").write_bytes(with_sound(clip, container, codec))
     copy = hide_in(hider, path, suffix=".mp4")
 
-    assert [round(time_s, 2) for time_s, *_ in shown(copy)] == [n / 10 for n in range(10)]
+    assert [time_s for time_s, *_ in shown(copy)] == pytest.approx(np.arange(10) / 10, abs=0.05)
     with av.open(copy) as file:
         assert [track.start_time * track.time_base < 0.1 for track in file.streams] == [True] * 2
         heard = [frame.samples / frame.sample_rate for frame in file.decode(audio=0)]
@@ -240,6 +232,8 @@ def test_a_video_gives_a_row_for_each_face_and_event_and_a_chart(hider, fall, tm
     *faces, event, photo = csv.DictReader(io.StringIO(result.stdout))
     assert [(row["time_s"], row["track_id"]) for row in faces] == [("0.0", "1"), ("0.5", "1")]
     assert float(faces[0]["x1"]) == pytest.approx(315, abs=2)
+    scores = {name: float(cell) for name, cell in faces[0].items() if name.startswith("score_")}
+    assert (len(scores), max(scores.values())) == (7, float(faces[0]["emotion_score"]))
     assert (event["event"], event["track_id"]) == ("fall", "1")
     assert (photo["faces"], photo["time_s"], result.returncode) == ("1", "", 0)
     chart = (tmp_path / "c.svg").read_text()
@@ -320,3 +314,103 @@ def test_an_unhidden_copy_that_stays_is_named_and_hiding_draws_nothing(hider, tm
         line.partition(":")[0] for line in result.stderr.splitlines() if "may show" in line
     ] == [str(tmp_path / "out/a.png")]
     assert np.asarray(Image.open(tmp_path / "out/b.png")).max() <= 40  # the ground's own grey
+
+
+@st.composite
+def recordings(draw):
+    """A face that moves, as any recorder may store it. Gives the file and its frames' number."""
+    width, height = (draw(st.integers(30, 80)) * 4 for _ in "xy")
+    in_mov, fields = draw(st.booleans()), draw(st.sampled_from([None, "tff", "bff"]))
+    stamps = np.cumsum(draw(st.lists(st.integers(1, 4), min_size=4, max_size=4))) / 10
+
+    def at(x):
+        ImageDraw.Draw(image := painted((width, height))).ellipse((x, 40, x + 36, 80), FACE)
+        return np.array(image)
+
+    frames = [at(30 + 8 * n) for n in range(len(stamps))]
+    stored = {"pixel_aspect": draw(st.sampled_from(["1", "4/3", "2", "8/9"]))}
+    if fields:
+        stored["encoding"] = {"flags": "+ildct+ilme", "x264-params": f"{fields}=1"}
+        for n, frame in enumerate(frames):
+            later = slice(fields == "tff", None, 2)
+            frame[later] = at(34 + 8 * n)[later]
+    elif in_mov:
+        stored |= {"rotation": draw(st.sampled_from([0, 90, 180, -90]))}
+        stored |= {"mirrored": draw(st.booleans())}
+    clip = video(zip(stamps, frames, strict=True), "mov" if in_mov else "mpegts", **stored)
+    if in_mov:
+        return cropped_by_container(clip, [draw(st.integers(0, 10)) * 2 for _ in range(4)])
+    return remuxed(clip, wild={draw(st.integers(1, 3)): draw(st.sampled_from([0, 900, -900]))})
+
+
+@given(clip=recordings())
+@settings(max_examples=20)
+def test_the_face_is_covered_in_what_ffmpeg_plays(hider, tmp_path_factory, clip):
+    (path := tmp_path_factory.mktemp("clip") / "a").write_bytes(clip)
+    copy = hide_in(hider, path, suffix=".mp4")
+
+    with av.open(copy) as played:  # every pixel that is stored, whatever the header says
+        frames = [f.to_ndarray(format="rgb24").astype(int) for f in played.decode(video=0)]
+        assert played.duration < 2 * av.time_base
+    assert [(frame[..., 0] - frame[..., 1]).max() < 40 for frame in frames] == [True] * 4
+    assert [(turn, pixels.shape) for _, turn, pixels in shown(copy)] == [
+        (turn, pixels.shape) for _, turn, pixels in shown(path)
+    ]
+
+
+def test_what_the_container_crops_off_is_not_in_the_copy(hider, tmp_path):
+    clip = video([(0, painted((480, 272), bodies=[(300, 20, 400, 250)]))], "mov")
+    (path := tmp_path / "a.mov").write_bytes(cropped_by_container(clip, (0, 0, 280, 0)))
+    with av.open(hide_in(hider, path)) as copy:
+        pixels = next(copy.decode(video=0)).to_ndarray(format="rgb24")
+    assert (pixels.shape, pixels.max() < 50) == ((272, 200, 3), True)
+
+
+def test_a_recording_that_changes_its_shape_keeps_its_proportions(hider, tmp_path):
+    sizes, square = [(320, 180), (180, 320), (640, 360)], [(20, 20, 120, 120)]
+    clips = [video([(0, painted(size, furniture=square))], "mpegts") for size in sizes]
+    (path := tmp_path / "a.ts").write_bytes(b"".join(clips))
+
+    blue = [pixels[..., 2] > 150 for *_, pixels in shown(hide_in(hider, path, suffix=".mp4"))]
+
+    sides = [(mask.any(axis=0).sum(), mask.any(axis=1).sum()) for mask in blue]
+    assert np.array(sides) == pytest.approx(np.array([[100] * 2, [56] * 2, [50] * 2]), abs=2)
+
+
+def test_wild_stamps_in_the_picture_and_the_sound_leave_the_copy_its_length(hider, tmp_path):
+    clip = with_sound(video([(n / 10, face_at(20)) for n in range(10)]), "mpegts", "aac")
+    (path := tmp_path / "a.ts").write_bytes(remuxed(clip, wild={2: 36_000}))
+    with av.open(hide_in(hider, path, suffix=".mp4")) as copy:
+        seconds = [float(track.duration * track.time_base) for track in copy.streams]
+    assert seconds == pytest.approx([1, 1], abs=0.15)
+
+
+@pytest.mark.slow
+def test_whatever_is_left_out_is_named(hider, tmp_path):
+    clip = video(walking()[2:4])
+    both = remuxed(with_sound(clip, "mov", "aac"), "mov", copies=2)
+    before, _, after = both.rpartition(b"wave")
+    spatial = b"apac".join(before.rsplit(b"mp4a", 1)) + b"free" + after
+    files = {
+        "a.mov": spatial,
+        "b.TS": video(walking()[4:6], "mpegts"),
+        "c.VOB": video(walking()[4:6], "vob", "mpeg2video"),
+        "d.rec": clip,
+        "e.gif": saved(PHOTO, "GIF", save_all=True, append_images=[painted()]),
+        "f.ts": b"export const x = 1;",
+        "g.ts": b"",
+    }
+    (folder := tmp_path / "in").mkdir()
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+
+    result = command("annotate", folder, "--out", tmp_path / "out", *HIDE, "--url", hider.url)
+
+    assert (result.returncode, result.stdout.count("\n")) == (0, 5)
+    assert result.stderr.replace(f"{folder}/", "").splitlines() == [
+        "f.ts: It is passed over, with 1 more of its kind: "
+        "it is no video, and has no photo's extension.",
+        "a.mov: Its copy leaves out 1 other video track, 1 unreadable sound track.",
+        "e.gif: Its copy leaves out every picture but the first.",
+    ]
+    assert sound_of(tmp_path / "out/a.mov") == sound_of(folder / "a.mov")

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageOps
 from pytest import approx
 
 from gateway.errors import CorruptImage, TooLarge, UnsupportedFormat
 from gateway.imaging.photo_decoder import ImageFile, PixelLimits
 from gateway.imaging.video import read_video, sample_video
-from tests.support.images import saved
-from tests.support.videos import a_fall, video
+from tests.support.images import CREW, SAMPLES, saved
+from tests.support.videos import a_fall, cropped_by_container, remuxed, video, with_sound
 
 FRAMES = [(time, image.reduce(2)) for time, image in a_fall(seconds=2)]
 NOISE = np.random.default_rng(0).integers(0, 255, (40, 96, 128, 3), np.uint8)
@@ -143,3 +144,56 @@ def test_each_frame_is_later_than_the_last_however_clips_are_joined(starts):
     clips = (video([((start + n) / 10, tiny) for n in range(3)], "mpegts") for start in starts)
     times = [time for time, _ in read_video(io.BytesIO(b"".join(clips)), 10**6)]
     assert times == sorted(set(times))
+
+
+def times_in(data):
+    return [time for time, _ in read_video(io.BytesIO(data), 10**7)]
+
+
+@pytest.mark.parametrize("wild", [[0], [3], [3, 4], [9], range(5, 10)])
+@pytest.mark.parametrize("by_s", [900, -900, 36_000])
+def test_wild_stamps_in_a_recording_take_no_time(wild, by_s):
+    clip = remuxed(video(FRAMES[:10], "mpegts", "mpeg2video"), wild=dict.fromkeys(wild, by_s))
+    assert times_in(clip) == approx(np.arange(10) / 10, abs=0.07)
+
+
+def test_a_picture_that_starts_after_its_sound_has_a_players_times():
+    late = video([(2.5 + time, image) for time, image in FRAMES[:3]], "matroska")
+    assert times_in(with_sound(late, "mp4", "aac")) == approx([2.5, 2.6, 2.7], abs=0.03)
+
+
+@pytest.mark.parametrize("container", ["mov", "mp4", "matroska"])
+def test_only_what_the_container_leaves_is_shown(container):
+    clip = cropped_by_container(video(FRAMES[:2], "mov"), (30, 10, 100, 50), container)
+    _, picture = next(samples(clip))
+    assert picture.pixels == approx(next(samples(video(FRAMES[:2])))[1].pixels[10:-50, 30:-100])
+
+
+def test_a_second_video_track_is_named():
+    _, picture = next(samples(remuxed(video(FRAMES[:2]), "mp4", copies=2)))
+    assert "2 video tracks" in picture.warnings[0]
+
+
+def cuts_in(*clips):
+    return [round(time, 1) for time, p in samples(b"".join(clips)) if p.follows_a_cut]
+
+
+def shot(image, seconds=0.5, start=0):
+    frames = [(start + n / 10, image) for n in range(round(seconds * 10))]
+    return video(frames, "mpegts")
+
+
+def test_another_shot_is_a_cut_and_so_is_a_stretch_of_lost_time():
+    one, other, *_ = (Image.open(f).resize((320, 240)) for f in sorted(SAMPLES.glob("*.jpg")))
+    black = Image.new("RGB", one.size)
+    assert cuts_in(shot(one), shot(other), shot(black), shot(one)) == [0.6, 1.6]
+    assert cuts_in(shot(one, 0.4), shot(one, start=600)) == [0.4]
+
+
+def test_a_change_of_light_or_resolution_or_a_pan_is_no_cut():
+    with Image.open(CREW) as photo:
+        room = photo.resize((320, 240))
+        pan = [(n / 10, photo.crop((n * 30, 0, n * 30 + 320, 240))) for n in range(9)]
+    dim, night = room.point(lambda shade: shade // 6), ImageOps.invert(room.convert("L"))
+    changes = [room, dim, room, night.convert("RGB"), room.resize((160, 96)), room]
+    assert cuts_in(*map(shot, changes)) == cuts_in(video(pan)) == []

@@ -356,3 +356,26 @@ def test_a_face_that_shows_again_has_its_id_if_it_could_be_the_same(later, shown
     scene = Scene(by_shape=True)
     scene.advance(faces([(320, 110, 360, 160)]), 0, [])
     assert [face.track_id for face in scene.advance(faces(shown), later, []).faces] == ids
+
+
+def across_a_cut(before, after):
+    """Each shot is 4 s of one box, or of a box and then another. Gives each frame's update."""
+    scene, updates = Scene(by_shape=True), []
+    for start, shot in ((0, before), (4, after)):
+        scene.cut()
+        for n in range(20):
+            updates.append(scene.advance(frame([shot[-1 if n > 5 else 0]]), start + n / 5, []))
+    return scene, updates
+
+
+def test_a_cut_ends_the_tracks_and_starts_no_fall():
+    _, updates = across_a_cut([STAND], [FLOOR])
+    assert [update.bodies[0].track_id for update in updates] == [1] * 20 + [2] * 20
+    assert not [event for update in updates for event in update.events]
+
+
+def test_nobody_in_another_shot_closes_an_alarm():
+    scene, updates = across_a_cut([STAND, FLOOR], [STAND])
+    assert [event.type for update in updates for event in update.events] == ["fall"]
+    assert not [alarm for update in updates for alarm in update.closed_alarms]
+    assert [a.reason for a in scene.advance(frame(), 4000, []).closed_alarms] == ["lost"]

@@ -12,7 +12,7 @@ import av
 from av.container import InputContainer
 
 from gateway.cameras.sources import tls
-from gateway.imaging.video_frame import deinterlaced, noted
+from gateway.imaging.video_frame import as_played
 
 MOST_PIXELS = 64_000_000
 
@@ -58,8 +58,8 @@ def read_live(
                     yield from stream.decode(packet)
 
         timeline.interrupt()
-        for frame in deinterlaced(decoded()):
-            yield timeline.time_of(frame.time if stamped else None), noted(frame, stream)
+        for frame in as_played(decoded(), stream):
+            yield timeline.time_of(frame.time if stamped else None), frame
             decoded_at = time.monotonic()
 
 
