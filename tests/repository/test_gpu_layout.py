@@ -12,6 +12,7 @@ from pytest import approx
 
 from gateway.embedded.server import embedded_triton
 from gateway.errors import SetupError
+from gateway.nets.description import OnGpu
 from gateway.repository.build import build_repository
 from gateway.settings import Settings, Target
 from gateway.triton.model_config import config_bytes, read_config
@@ -75,7 +76,8 @@ def test_the_layout_joins_requests_and_answers_as_the_cpus_does(api, tmp_path):
 
     sizes = {m["name"]: {b["batch_size"] for b in m["batch_stats"]} for m in statistics}
     assert max(sizes["multitask"]) == 3
-    assert sizes["yunet"] | sizes["multiemotion"] | sizes["detr"] <= {1, 2, 4, 12, 48, 192}
+    assert sizes["yunet"] <= {1, 4, 12, 48, 192}
+    assert sizes["multiemotion"] <= set(OnGpu().batch_sizes)
     assert np.count_nonzero(direct.as_numpy("filtered_face_scores")) == 3
     for file, lone, joined in zip(files, alone, together, strict=True):
         on_cpu = api.analyze(file)
