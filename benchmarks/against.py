@@ -35,14 +35,17 @@ def main(
     data: Path = Path("../shared/data"),
     profile: Profile = Profile.ACCURATE,
     closed_network: Annotated[bool, typer.Option(help="Use no net that is on GitHub.")] = False,
+    only: Annotated[str, typer.Option(help="The jobs whose names hold this.")] = "",
     repeats: int = 3,
 ) -> None:
     frames, clips = workloads.clips_as_frames(data), workloads.clips(data)
+    everyday = workloads.everyday_frames(data)
     jobs: dict[str, Work] = {
         "photos, everything": _sending(workloads.photos(data)),
         "photos, features=bodies": _sending(workloads.photos(data, "?features=bodies")),
-        "a room, /v1/video": lambda server: workloads.send_videos(server.url, clips),
-        "a room, /v1/stream": lambda server: workloads.send_streams(server.url, frames),
+        "a bedroom, /v1/video": lambda server: workloads.send_videos(server.url, clips),
+        "a bedroom, /v1/stream": lambda server: workloads.send_streams(server.url, frames),
+        "everyday, /v1/stream": lambda server: workloads.send_streams(server.url, everyday),
     }
     ours: dict[str, object] = {"profile": profile}
     # A cache of its own, so that neither runs the other's conversions.
@@ -56,7 +59,8 @@ def main(
             running.enter_context(stack.gateway(None, stack.command_in(checkout), **theirs)),
         ]
         for name, work in jobs.items():
-            _compare(name, work, servers, repeats)
+            if only in name:
+                _compare(name, work, servers, repeats)
         print("MiB:", " against ".join(f"{server.shared_out_mib():.0f}" for server in servers))
 
 

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -10,8 +12,9 @@ from PIL import Image
 from benchmarks import load
 from benchmarks.accuracy.coco_format import Labels
 from benchmarks.accuracy.service import as_jpeg
-from benchmarks.falls.clips import Condition, read_clips
+from benchmarks.falls.clips import read_clips
 from gateway.client import Client
+from gateway.imaging.video import sample_video
 
 _FPS = 5
 
@@ -27,10 +30,17 @@ def clips(data: Path) -> list[Path]:
 
 
 def clips_as_frames(data: Path) -> list[list[tuple[float, bytes]]]:
-    return [
-        [(time_s, as_jpeg(Image.fromarray(p.pixels))) for time_s, p in clip.frames(Condition(_FPS))]
-        for clip in read_clips(data, "gmdcsa")
-    ]
+    return list(map(_frames, clips(data)))
+
+
+def everyday_frames(data: Path) -> list[list[tuple[float, bytes]]]:
+    """Half a minute of a furnished room, in which people walk in, stand about and leave."""
+    return [_frames(data / "more_falls/intel/one-by-one-person-detection.mp4", 30 * _FPS)]
+
+
+def _frames(video: Path, most: int | None = None) -> list[tuple[float, bytes]]:
+    with video.open("rb") as file, closing(sample_video(file, _FPS, 10**7)) as samples:
+        return [(t, as_jpeg(Image.fromarray(p.pixels))) for t, p in islice(samples, most)]
 
 
 def send_videos(url: str, videos: Sequence[Path], fps: float = _FPS) -> int:
