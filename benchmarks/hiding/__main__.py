@@ -14,6 +14,7 @@ import numpy as np
 import typer
 from PIL import Image
 
+from benchmarks.hiding.distortion import Distortion
 from benchmarks.hiding.measure import Tally
 from benchmarks.hiding.tools import NAMES, Tools
 from gateway.geometry import boxes
@@ -34,6 +35,7 @@ _CODEC_NOISE = 24
 def photos(
     data: Path,
     tuning: Annotated[bool, typer.Option(help="The other photos, which tuning may use.")] = False,
+    distortion: Distortion = Distortion.NONE,
     only: Only = None,
     work: Work = _WORK,
     url: Url = _URL,
@@ -43,22 +45,22 @@ def photos(
     labels = json.loads((data / "faces/labels.json").read_text())
     by_name = sorted(labels["images"], key=lambda image: image["file_name"])
     images = [image for place, image in enumerate(by_name, 1) if bool(place % 4) == tuning]
-    (work / "originals").mkdir(parents=True, exist_ok=True)
-    files = []
-    for name in (Path(image["file_name"]).name for image in images):
-        files.append((work / "originals" / name).with_suffix(".png"))
-        if not files[-1].exists():
-            Image.open(data / "faces/images" / name).convert("RGB").save(
-                files[-1], compress_level=1
-            )
+    (folder := work / distortion / "originals").mkdir(parents=True, exist_ok=True)
+    labelled = {}
+    for image in images:
+        rows = [row for row in labels["annotations"] if row["image_id"] == image["id"]]
+        found = np.array([row["bbox"] for row in rows], float).reshape(-1, 4)
+        found[:, 2:] += found[:, :2]
+        name = Path(Path(image["file_name"]).name)
+        photo, found = distortion.of(Image.open(data / "faces/images" / name).convert("RGB"), found)
+        photo.save(file := folder / name.with_suffix(".png"), compress_level=1)
+        labelled[file] = found[[not row.get("iscrowd") for row in rows]], found
+    files = list(labelled)
     for tool in only or NAMES:
-        seconds, tally = Tools(url, deface_venv).run(tool, files, work / tool), Tally()
-        for image, file in zip(images, files, strict=True):
-            rows = [row for row in labels["annotations"] if row["image_id"] == image["id"]]
-            found = np.array([row["bbox"] for row in rows], float).reshape(-1, 4)
-            found[:, 2:] += found[:, :2]
-            valid = found[[not row.get("iscrowd") for row in rows]]
-            before, after = (np.asarray(Image.open(f)) for f in (file, work / tool / file.name))
+        out = work / distortion / tool
+        seconds, tally = Tools(url, deface_venv).run(tool, files, out), Tally()
+        for file, (valid, found) in labelled.items():
+            before, after = (np.asarray(Image.open(f)) for f in (file, out / file.name))
             tally.add(before, after, valid, found, noise=0)
         hidden = ", ".join(f"from {px} px {tally.hidden_from(px)}" for px in (32, 16, 0))
         print(f"{tool}: hidden {hidden}; spill {tally.spill}; {seconds / len(files):.2f} s a photo")

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,12 @@ from gateway.rendering.video_copy import MOST_FRAME_PIXELS, stated_seconds, vide
 from gateway.results import Analysis, Cover, Covers
 from gateway.system.files import whole_file
 
+# A full search is several times the work of a quick look, so only a run's first frame gets one.
+_LONGEST_RUN_S, _MOST_IN_A_RUN = 0.45, 16
+_SMALL_HEAD, _SURE = 0.08, 0.7  # of the picture's height; a quick look may miss a smaller one
+
+Run = list[tuple[float, bytes]]
+
 
 @dataclass(frozen=True)
 class Found:
@@ -41,9 +49,9 @@ class Marking:
     hide: dict[str, Any] | None = None
     style: BlurStyle = BlurStyle.SOFT
 
-    def find(self, client: Client, image: bytes) -> Found:
+    def find(self, client: Client, image: bytes, *, quick: bool | None = None) -> Found:
         return Found(
-            None if self.hide is None else client.covers(image, **self.hide),
+            None if self.hide is None else client.covers(image, **self.hide, quick=quick),
             None if self.draw is None else client.analyze(image, **self.draw),
         )
 
@@ -94,12 +102,10 @@ def write_video(
     """
     drawn: deque[tuple[float, Analysis | None]] = deque()
 
-    def find(sample: tuple[float, Picture]) -> tuple[float, Found]:
-        time_s, picture = sample
-        return time_s, marking.find(client, simplejpeg.encode_jpeg(picture.pixels, quality=92))
-
-    def covers_of(ahead: Iterator[tuple[float, Found]]) -> Iterator[tuple[float, list[Cover]]]:
-        for time_s, found in ahead:
+    def covers_of(
+        ahead: Iterator[list[tuple[float, Found]]],
+    ) -> Iterator[tuple[float, list[Cover]]]:
+        for time_s, found in chain.from_iterable(ahead):
             heed(found.drawn)
             drawn.append((time_s, found.drawn))
             yield time_s, found.hidden.covers if found.hidden else []
@@ -112,11 +118,13 @@ def write_video(
         )
         with (
             closing(samples),
-            closing(in_order(find, samples, sampling.jobs)) as ahead,
+            closing(
+                in_order(partial(_search, client, marking), _runs(samples), sampling.jobs)
+            ) as ahead,
             closing(read_video(trailing, MOST_FRAME_PIXELS, **careful)) as frames,
             video_copy(path, file, copy.suffix, WORDS, mark.details()) as video,
         ):
-            trails = Trails(covers_of(ahead), 1 / (sampling.fps or math.inf))
+            trails = Trails(covers_of(ahead), max(1 / (sampling.fps or math.inf), _LONGEST_RUN_S))
             for time_s, frame in frames:
                 canvas = Image.fromarray(as_shown(frame, sampling.aspect_ratio).pixels)
                 covers.hide(canvas, trails.at(time_s), marking.style)
@@ -128,3 +136,25 @@ def write_video(
                 progress(time_s / seconds)
         complete_video_mark(file, mark)
     return _lacks(video.left_out)
+
+
+def _runs(samples: Iterator[tuple[float, Picture]]) -> Iterator[Run]:
+    """Neighbouring frames of one shot, as JPEGs."""
+    run: Run = []
+    for time_s, picture in samples:
+        is_full = len(run) == _MOST_IN_A_RUN or (run and time_s - run[0][0] >= _LONGEST_RUN_S)
+        if run and (is_full or picture.follows_a_cut):
+            yield run
+            run = []
+        run.append((time_s, simplejpeg.encode_jpeg(picture.pixels, quality=92)))
+    yield run
+
+
+def _search(client: Client, marking: Marking, run: Run) -> list[tuple[float, Found]]:
+    (start_s, first), *rest = run
+    found = marking.find(client, first)
+    quick = found.hidden is not None and not any(
+        cover.score >= _SURE and cover.height < _SMALL_HEAD * found.hidden.image.height
+        for cover in found.hidden.covers
+    )
+    return [(start_s, found), *((t, marking.find(client, image, quick=quick)) for t, image in rest)]

@@ -76,7 +76,7 @@ def by_codes(pixels: Pixels, primaries: int, transfer: int) -> Pixels:
             light *= cv2.transform(light, to_xyz[1:2])[..., None] ** 0.2
         light = cv2.transform(light, to_srgb)
         if transfer in (_PQ, _HLG):
-            light *= _dimming(np.maximum.reduce(cv2.split(light)))[..., None]
+            light = light * _dimming(np.maximum.reduce(cv2.split(light)))[..., None]
         shown[rows] = _shades_of_light()[(light.clip(0, 1) * _STEPS + 0.5).astype(np.uint16)]
     return shown
 

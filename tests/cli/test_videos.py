@@ -414,3 +414,21 @@ def test_whatever_is_left_out_is_named(hider, tmp_path):
         "e.gif: Its copy leaves out every picture but the first.",
     ]
     assert sound_of(tmp_path / "out/a.mov") == sound_of(folder / "a.mov")
+
+
+@pytest.mark.parametrize(("side", "full_searches"), [(60, 3), (8, 10)])
+def test_frames_between_searches_get_a_quick_look_unless_a_head_is_small(
+    hider, tmp_path, monkeypatch, side, full_searches
+):
+    quick, covers = [], Client.covers
+
+    def noted(client, image, **options):
+        quick.append(bool(options["quick"]))
+        return covers(client, image, **options)
+
+    monkeypatch.setattr(Client, "covers", noted)
+    ImageDraw.Draw(image := painted((480, 272))).ellipse((99, 99, 99 + side, 99 + side), FACE)
+    (path := tmp_path / "a.mp4").write_bytes(video([(n / 8, image) for n in range(10)]))
+
+    assert reddest(hide_in(hider, path)) < 40
+    assert (len(quick), quick.count(False)) == (10, full_searches)

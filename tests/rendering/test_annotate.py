@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 from pytest import approx
 
+from benchmarks.hiding.distortion import Distortion
 from tests.support.images import CREW, SAMPLES, boxes, crew, painted, saved, shared, stored_as
 from tests.support.service import refusal
 
@@ -116,3 +117,17 @@ def test_hiding_draws_nothing_unless_asked(api):
 
     assert (picture() == picture(draw=False)).all()
     assert (picture() != picture(draw=True)).any()
+
+
+@pytest.mark.parametrize("distortion", [Distortion.LEANED, Distortion.SQUEEZED])
+def test_small_faces_are_covered_when_they_lean_or_are_squeezed(api, distortion):
+    grey = crew().convert("L").convert("RGB").reduce(2)
+    faces = boxes(api.analyze(saved(grey), features="faces")["faces"])
+    page = Image.new("RGB", (900, 700), "grey")
+    page.paste(grey)
+    photo, faces = distortion.of(page, faces)
+
+    _, pixels = annotated(api, saved(photo), blur_faces=True, blur_style="solid")
+
+    middles = [(round((y1 + y2) / 2), round((x1 + x2) / 2)) for x1, y1, x2, y2 in faces]
+    assert [pixels[y - 6 : y + 6, x - 4 : x + 4].max() for y, x in middles] == [0] * 3

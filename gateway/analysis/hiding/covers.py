@@ -26,6 +26,9 @@ _SAME_FACE_IOU = 0.3
 _SURE_FACE, _SURE_BODY, _LIKELY = 0.75, 0.85, 0.5
 # A box on a body, away from every head, is a hand or a badge. A smaller one is a face behind it.
 _WITHIN, _LEAST_HAND_PX, _MORE_ON_A_BODY = 0.8, 32, 0.17
+# On the chest under a clear face, a smaller box is a button or a fold, unless it is clear too.
+_CLEAR_FACE, _NEEDED_ON_A_CHEST = 0.85, 0.7
+_CHEST_ACROSS, _CHEST_DOWN, _SMALLER = 1.2, (1, 4), 0.9  # in that face's length
 # A rotated box is the best of four tries, so it needs more unless a sure face has its rotation.
 _MORE_FOR_AN_ODD_TURN = 0.2
 _SECOND_LOOK_WEIGHT = 1 / 3
@@ -118,6 +121,7 @@ def candidates(swept: SweepResult, level: SearchLevel) -> list[Candidate]:
     heads = _bounds([over_head_of(b) for b in swept.bodies if b.score >= _LIKELY])
     bodies = corners([body for body in swept.bodies if body.score >= _SURE_BODY])
     on_a_body = (boxes.shares_inside(found, bodies) > _WITHIN).any(axis=1)
+    on_a_chest = _under_a_face(found, [faces[i] for i in kept if scores[i] >= _CLEAR_FACE])
     chosen = []
     for index in kept:
         box = found[index]
@@ -129,8 +133,21 @@ def candidates(swept: SweepResult, level: SearchLevel) -> list[Candidate]:
             needed += _MORE_ON_A_BODY
         if faces[index].rotation not in usual_turns and not at_a_head:
             needed += _MORE_FOR_AN_ODD_TURN
+        if on_a_body[index] and on_a_chest[index] and not at_a_head:
+            needed = max(needed, _NEEDED_ON_A_CHEST)
         chosen.append(Candidate(swept.found_faces[index], needed, faces[index].score))
     return chosen
+
+
+def _under_a_face(found: Array, faces: list[Face]) -> Array:
+    under, centres = np.zeros(len(found), bool), boxes.centres(found) @ np.array([1, 1j])
+    for face, length in zip(faces, boxes.long_sides(corners(faces)), strict=True):
+        head = over_face(face, face.score)
+        away = (centres - complex(head.x, head.y)) / cmath.rect(length, math.radians(head.roll))
+        is_below = (away.imag > _CHEST_DOWN[0]) & (away.imag < _CHEST_DOWN[1])
+        is_smaller = boxes.long_sides(found) < _SMALLER * length
+        under |= is_below & is_smaller & (abs(away.real) < _CHEST_ACROSS)
+    return under
 
 
 def doubtful(all_candidates: list[Candidate]) -> list[Candidate]:
@@ -139,7 +156,7 @@ def doubtful(all_candidates: list[Candidate]) -> list[Candidate]:
     return sorted(some, key=lambda candidate: -candidate.found_face.side)[:_MOST_SECOND_LOOKS]
 
 
-def covers(all_candidates: list[Candidate], swept: SweepResult) -> list[Cover]:
+def covers(all_candidates: list[Candidate], swept: SweepResult, level: SearchLevel) -> list[Cover]:
     """A cover for each face that is believed, and for the head of each body that has none."""
     believed = [candidate for candidate in all_candidates if candidate.is_believed]
     believed.sort(key=lambda candidate: -candidate.belief)
@@ -153,11 +170,11 @@ def covers(all_candidates: list[Candidate], swept: SweepResult) -> list[Cover]:
             chosen.append(over_face(candidate.found_face.face, candidate.belief))
     # A weaker box may be a hand or a phone beside the head, so the head still gets its own cover.
     likely = taken[: sum(cover.score >= _LIKELY for cover in chosen)]
-    return chosen + _faceless_heads(swept, likely, all_candidates)
+    return chosen + _faceless_heads(swept, likely, all_candidates, level)
 
 
 def _faceless_heads(
-    swept: SweepResult, covered: Array, all_candidates: list[Candidate]
+    swept: SweepResult, covered: Array, all_candidates: list[Candidate], level: SearchLevel
 ) -> list[Cover]:
     """A body places its head only roughly, so the best box there is covered too, however weak."""
     chosen, found = [], corners([candidate.found_face.face for candidate in all_candidates])
@@ -170,7 +187,8 @@ def _faceless_heads(
                 for at in np.flatnonzero(_near(head[0], found, *_AT_THE_HEAD))[:1]
             ]
             faces = [hint.found_face.face for hint in best if not hint.is_believed]
-            chosen += [cover, *(over_face(face, face.score) for face in faces)]
+            chosen += [cover] * level.covers_bodies_heads
+            chosen += [over_face(face, face.score) for face in faces]
     return chosen
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from gateway.analysis.close_ups import FACE_PX, ContactSheet
 from gateway.analysis.hiding import covers
+from gateway.analysis.hiding.slants import slanted_faces
 from gateway.analysis.hiding.sweep import LEVELS, SearchLevel, sweep
 from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble
@@ -28,8 +29,16 @@ class CoverOptions(RequestOptions):
     """A version of the ensemble; the newest by default."""
 
 
-async def find_covers(loader: ModelLoader, source: RequestImage, options: CoverOptions) -> Covers:
-    level = LEVELS[options.blur_level]
+class CoverListOptions(CoverOptions):
+    quick: bool = False
+    """One look, which misses small faces and the backs of heads. It is for a video's frames
+    between full searches."""
+
+
+async def find_covers(
+    loader: ModelLoader, source: RequestImage, options: CoverOptions, *, quick: bool = False
+) -> Covers:
+    level = LEVELS[options.blur_level].at_a_glance if quick else LEVELS[options.blur_level]
     for _ in range(_RETRIES):
         ensemble = await loader.ensemble(options.version)
         with suppress(BackendUnavailable):
@@ -41,6 +50,10 @@ async def _search(source: RequestImage, ensemble: Ensemble, level: SearchLevel) 
     _check_model(ensemble.contract, level)
     swept = await sweep(source, ensemble, level)
     candidates = await asyncio.to_thread(covers.candidates, swept, level)
+    seen = [candidate.found_face for candidate in candidates]
+    if level.is_full and (more := await slanted_faces(source, ensemble, swept, seen)):
+        swept.found_faces.extend(more)
+        candidates = await asyncio.to_thread(covers.candidates, swept, level)
     if doubtful := covers.doubtful(candidates):
         await _look_again(source, ensemble, doubtful, level)
     model = ensemble.contract.model
@@ -49,7 +62,7 @@ async def _search(source: RequestImage, ensemble: Ensemble, level: SearchLevel) 
         request_id=trace.request_id(),
         model=ModelId(name=model.name, version=model.version),
         image=swept.image,
-        covers=await asyncio.to_thread(covers.covers, candidates, swept),
+        covers=await asyncio.to_thread(covers.covers, candidates, swept, level),
     )
 
 

@@ -4,7 +4,7 @@ Each `blur_level`'s numbers were tuned for YuNet, on the photos that docs/hiding
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.analysis.findings import FoundFace, is_cut_off
 from gateway.analysis.request_image import RequestImage
@@ -47,6 +47,11 @@ class SearchLevel:
     typical_belief: float
     belief_per_tenfold: float
     belief_for_a_stray: float
+    is_full: bool = True  # with bodies, which tell where faces are likely, and with slants
+
+    @property
+    def at_a_glance(self) -> "SearchLevel":
+        return replace(self, most_zoom=0, is_full=False)
 
     def belief_needed(self, share: float, is_stray: bool) -> float:
         """A wrong cover spoils a picture by its size, so a larger box must be more like a face.
@@ -69,7 +74,7 @@ LEVELS = {
         belief_for_a_stray=0.08,
     ),
     BlurLevel.BALANCED: SearchLevel(
-        least_score=0.3,
+        least_score=0.18,
         most_fixed_score=0.5,
         most_zoom=1.2,
         crowd_zoom=2,
@@ -105,7 +110,8 @@ async def sweep(source: RequestImage, ensemble: Ensemble, level: SearchLevel) ->
         return info, views.whole_view(picture, frame, contract.card.resize)
 
     def framed(view: View, features: frozenset[Feature] = _ONLY_FACES) -> Frame:
-        return view, Controls(features, level.least_score, 0, 1, view.extent)
+        expected = int(level.covers_bodies_heads)  # with nobody found, the picture is tried turned
+        return view, Controls(features, level.least_score, 0, expected, view.extent)
 
     async def look_at_tiles(tiles: list[_Tile]) -> list[tuple[FrameAnswer, Placement]]:
         async with source.frames(len(tiles), frame):
@@ -116,7 +122,7 @@ async def sweep(source: RequestImage, ensemble: Ensemble, level: SearchLevel) ->
             answers = await ensemble.look_at(source.job, list(map(framed, cuts)))
             return [(answer, view.placement) for answer, view in zip(answers, cuts, strict=True)]
 
-    bodies = {Feature.BODIES} & contract.features if level.covers_bodies_heads else set()
+    bodies = {Feature.BODIES} & contract.features if level.is_full else set()
     async with source.frames(1, frame):
         # At the scale that the tiles will need.
         image, view = await source.read(full_scale, first_cut)

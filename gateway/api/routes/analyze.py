@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from gateway.analysis.annotate import AnnotateOptions, annotate
-from gateway.analysis.hiding.search import CoverOptions, find_covers
+from gateway.analysis.hiding.search import CoverListOptions, find_covers
 from gateway.analysis.many_images import analyze_all
 from gateway.analysis.options import Options
 from gateway.api.image_request import ImageRequestDep
@@ -79,10 +79,10 @@ async def annotate_image(request: ImageRequestDep) -> Response:
     return BoundedResponse(picture.data, headers=headers, media_type=picture.media_type)
 
 
-@router.post("/v1/covers", response_model=Covers, openapi_extra=image_route(CoverOptions))
+@router.post("/v1/covers", response_model=Covers, openapi_extra=image_route(CoverListOptions))
 async def covers(request: ImageRequestDep) -> Response:
     """List the ovals that would hide the picture's faces, for a program that paints its own."""
     services = request.services
-    async with request.image(CoverOptions) as (image, options):
+    async with request.image(CoverListOptions) as (image, options):
         with request.open(image) as opened:
-            return as_json(await find_covers(services.loader, opened, options))
+            return as_json(await find_covers(services.loader, opened, options, quick=options.quick))
