@@ -94,7 +94,7 @@ def file_run(
         with Client(url, api_key, retries=10) as client, progress:
             yield (run := FileRun(client, progress, files))
     except ApiError as error:
-        raise SetupError(f"{error.detail} {_HOPELESS[error.code]}".strip()) from None
+        raise SetupError(f"{error.detail} {_HOPELESS.get(error.code, '')}".strip()) from None
     if run.failures:
         raise SetupError(f"{run.failures} of {files} files could not be {verb}.")
     if run.truncated:
