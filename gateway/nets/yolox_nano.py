@@ -28,7 +28,7 @@ class Yolo:
     def find(
         self, pictures: Sequence[Pixels], min_score: float, detail: float = 1
     ) -> list[Objects]:
-        views = [self._fitter.at_area(picture, self._pixels * detail) for picture in pictures]
+        views = [self._fitter.stretched(picture, self._pixels * detail) for picture in pictures]
         answers = each_answer(self._net, [pixels for pixels, _ in views])
         return [
             _decode(heads, picture, filled, min_score)
@@ -64,5 +64,5 @@ NET = NetDescription(
     partner=("detr", "Most people who lie in bed are missed, since DETR is not there to ask."),
     # Its scores run lower than DETR's. Tuned on the sets in docs/models.md.
     parameters={"object_score": 0.35, "turned_score": 0.45, "glance_score": 0},
-    gpu=OnGpu(512, shapes=dict.fromkeys((720, 1280), ((704, 704),))),
+    gpu=OnGpu(512, shapes=dict.fromkeys((720, 1280), ((672, 448), (544, 544), (448, 672)))),
 )
