@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw
 from pytest import approx
 
 from benchmarks.hiding.distortion import Distortion
+from gateway.geometry.boxes import overlaps
 from tests.support.images import CREW, SAMPLES, boxes, crew, painted, saved, shared, stored_as
 from tests.support.service import refusal
 
@@ -42,10 +43,13 @@ def test_blurred_faces_cannot_be_found_whatever_the_options_say(api):
     response, pixels = annotated(api, CREW.read_bytes(), **options)
 
     assert int(response.headers["x-faces-hidden"]) >= 3
-    assert api.analyze(response.content, features="faces", min_score=0.6)["faces"] == []
-    for x1, y1, x2, y2 in boxes(api.analyze(CREW.read_bytes(), features="faces")["faces"]).astype(
-        int
-    ):
+    faces, left = (
+        boxes(api.analyze(image, features="faces")["faces"])
+        for image in (CREW.read_bytes(), response.content)
+    )
+    assert len(faces) == 3
+    assert not overlaps(faces, left).any()
+    for x1, y1, x2, y2 in faces.astype(int):
         assert np.abs(np.diff(pixels[y1:y2, x1:x2].astype(int), axis=1)).max() <= 6
 
 

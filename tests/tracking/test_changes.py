@@ -104,7 +104,8 @@ def test_a_videos_frames_share_calls_and_their_answers_do_not_depend_on_it(api):
         assert last == {"done": True}
         return [{**line, "request_id": ""} for line in lines]
 
-    before, first = np.array([api.metric(name) for name in names]), answers()
+    first, before = answers(), np.array([api.metric(name) for name in names])
+    api.post("/v1/video?features=faces", content=clip)  # slow frames are not sent ahead
     rows, calls = [api.metric(name) for name in names] - before
 
     assert [line["frame"] for line in first] == list(range(30))
