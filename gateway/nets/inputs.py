@@ -36,13 +36,20 @@ class Fitter:
         size, shape = self._place((picture.shape[1], picture.shape[0]))
         return _padded(resized(picture, *size), shape, 0), size
 
-    def stretched(self, picture: Pixels, pixels: float) -> tuple[Pixels, Size]:
-        """For a net that minds padding: it fills about that area, or the shape most like it."""
+    def at_area(self, picture: Pixels, pixels: float) -> tuple[Pixels, Size]:
+        """Every shape of picture is scaled to the same area. Grey fills the rest."""
         height, width = picture.shape[:2]
+        zoom = min(np.sqrt(pixels / (height * width)), _MOST_ZOOM)
+        cell = 1 if self._shapes else _CELL_PX  # whole cells cost as much as part-filled ones
+        across, down = (max(round(side * zoom / cell), 1) * cell for side in (width, height))
+        size, shape = self._place((across, down))
+        return _padded(_scaled(picture, size), shape, _GREY), size
+
+    def stretched(self, picture: Pixels, pixels: float) -> tuple[Pixels, Size]:
+        """As `at_area`, for a net that minds padding: it fills the shape that is most like it."""
         if not self._shapes:
-            zoom = min(np.sqrt(pixels / (height * width)), _MOST_ZOOM)
-            across, down = (max(round(s * zoom / _CELL_PX), 1) * _CELL_PX for s in (width, height))
-            return _scaled(picture, (across, down)), (across, down)
+            return self.at_area(picture, pixels)
+        height, width = picture.shape[:2]
         shape = min(self._shapes, key=lambda s: abs(math.log(s[0] / s[1] * height / width)))
         fitted = np.multiply(fitted_size(shape, width, height), _MOST_STRETCH).astype(int)
         size = min(fitted[0], shape[0]), min(fitted[1], shape[1])

@@ -20,7 +20,9 @@ _MOST_CANDIDATES = 1000  # suppression's cost grows with their square
 class Yolo:
     def __init__(self, parameters: Mapping[str, str], nets: Nets) -> None:
         model = parameters["object_detector"]
-        self._net, self._fitter = nets(model), Fitter(model, parameters)
+        self._net, fitter = nets(model), Fitter(model, parameters)
+        # Nano loses people to padding. A user's net keeps the letterbox that it was exported for.
+        self._fit = fitter.stretched if model == NET.name else fitter.at_area
         self._pixels = int(parameters.get(f"{model}_pixels", parameters["detector_pixels"]))
         self.default_score = float(parameters["object_score"])
         self.turned_score = float(parameters["turned_score"])
@@ -28,7 +30,7 @@ class Yolo:
     def find(
         self, pictures: Sequence[Pixels], min_score: float, detail: float = 1
     ) -> list[Objects]:
-        views = [self._fitter.stretched(picture, self._pixels * detail) for picture in pictures]
+        views = [self._fit(picture, self._pixels * detail) for picture in pictures]
         answers = each_answer(self._net, [pixels for pixels, _ in views])
         return [
             _decode(heads, picture, filled, min_score)

@@ -15,7 +15,7 @@ SIDES = st.integers(8, 1400)
 @given(SIDES, SIDES)
 def test_any_picture_gets_one_of_the_shapes_and_fills_the_part_that_is_named(width, height):
     picture = np.full((height, width, 3), 255, np.uint8)
-    views = FITTER.as_it_is(picture), FITTER.stretched(picture, 3e5)
+    views = FITTER.as_it_is(picture), FITTER.at_area(picture, 3e5), FITTER.stretched(picture, 3e5)
     for pixels, (across, down) in views:
         assert pixels.shape[1::-1] in SHAPES
         assert (pixels[:down, :across] == 255).all()
