@@ -103,6 +103,7 @@ class LoadedModel:
         self,
         spec: ModelSpec,
         image: TensorSpec,
+        batch_size: int,
         transport: Transport,
         scheduler: Scheduler,
         settings: Settings,
@@ -110,7 +111,7 @@ class LoadedModel:
         self._spec, self._image, self._settings = spec, image, settings
         self.transport = transport
         self._scheduler = scheduler
-        self._model = Model(self._call, _kind, _batch_size(spec, image), image.name == CROPS)
+        self._model = Model(self._call, _kind, batch_size, image.name == CROPS)
         self.health = Health(min(settings.triton_stall_s, settings.deadline_s))
 
     @classmethod
@@ -133,13 +134,16 @@ class LoadedModel:
             try:
                 if shared:
                     transport = await SharedMemory.open(client, shape, dtype, settings.triton_calls)
-                model = cls(spec, image, transport, scheduler, settings)
+                model = cls(spec, image, shape[0], transport, scheduler, settings)
                 await model.infer(OWN_JOB, [trial])
             except GatewayError as error:
                 await transport.close()
                 if isinstance(error, Overloaded | BackendTimeout | ModelReplaced):
                     raise  # not the transport's fault, so no reason to settle for a slower one
-                level = logging.WARNING if isinstance(error, NoSharedMemory) else logging.DEBUG
+                level = logging.DEBUG
+                if isinstance(error, NoSharedMemory):
+                    # Each step keeps room there for its largest call, so batches would fill it.
+                    level, shape = logging.WARNING, (1, *image.dims)
                 name = "shm" if shared else client.protocol
                 logger.log(level, "Transport %s is not used: %s", name, error)
                 failure = error

@@ -29,7 +29,7 @@ _TRITONS_OWN_BYTES = 64 * MIB
 
 
 class NoSharedMemory(BackendError):
-    """Our regions would leave Triton too little shared memory."""
+    """Triton shares our /dev/shm, and our regions would leave it too little."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class SharedMemory:
         transport = cls(client)
         try:
             await transport._release_orphans()
-            _check_room(count * int(np.prod(shape)) * np.dtype(dtype).itemsize)
+            await transport._check_room(count * int(np.prod(shape)) * np.dtype(dtype).itemsize)
             for _ in range(count):
                 await transport._add_region(shape, np.dtype(dtype))
         except OSError as error:
@@ -115,6 +115,15 @@ class SharedMemory:
         with suppress(GatewayError):  # registrations die with the server anyway
             while self._registered:
                 await self.client.unregister_region(self._registered.pop())
+
+    async def _check_room(self, region_bytes: int) -> None:
+        needed, free = 2 * region_bytes + _TRITONS_OWN_BYTES, shutil.disk_usage(_SHM).free
+        if free < needed:
+            await self._add_region((1,), np.dtype(np.uint8))  # fails if Triton has its own
+            raise NoSharedMemory(
+                f"Shared memory needs {needed // MIB} MiB, and {free // MIB} are free; give a "
+                "container --shm-size=1g."
+            )
 
     async def _add_region(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
         name = f"{_region_prefix()}{os.getpid()}_{secrets.token_hex(8)}"
@@ -149,15 +158,6 @@ def _remove_orphaned_files() -> None:
 def _is_orphan(name: str) -> bool:
     found = re.match(rf"{_region_prefix()}(\d{{1,9}})_", name)
     return found is not None and not psutil.pid_exists(int(found[1]))
-
-
-def _check_room(region_bytes: int) -> None:
-    needed, free = 2 * region_bytes + _TRITONS_OWN_BYTES, shutil.disk_usage(_SHM).free
-    if free < needed:
-        raise NoSharedMemory(
-            f"Shared memory needs {needed // MIB} MiB, and {free // MIB} are free; give a "
-            "container --shm-size=1g."
-        )
 
 
 def _region_prefix() -> str:

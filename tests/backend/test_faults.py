@@ -170,6 +170,7 @@ def test_a_small_dev_shm_is_left_to_triton(plain_repository):
         assert [boxes(item["result"]["faces"]).tolist() for item in batch["results"]] == [FACE] * 32
         assert service.get("/readyz").json()["transport"] == "grpc"
         assert "--shm-size" in service.log
+        assert "Failed to increase" not in service.log
 
 
 def test_sigterm_during_a_long_batch_gives_what_is_finished(plain_triton):
