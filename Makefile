@@ -3,7 +3,7 @@ URL ?= http://127.0.0.1:8080
 DATA ?= ../shared/data
 NET ?= model_repository/multiemotion/1/model.onnx
 
-.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench against simulate hiding limits soak peers agreement train constraints
+.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench against simulate hiding limits soak peers agreement train train-cover constraints
 
 EMBEDDED := $(if $(GATEWAY_TRITON_URL)$(findstring --triton-url,$(ARGS)),,yes)
 NOT_CPU := $(if $(filter cpu --device=cpu,$(GATEWAY_DEVICE) $(ARGS)),,yes)
@@ -77,6 +77,9 @@ agreement: .venv-torch/.installed
 
 train: .venv-train/.installed
 	.venv-train/bin/python -m training.emotion "$(DATA)/emotion" "$(NET)" $(ARGS)
+
+train-cover: .venv-train/.installed
+	.venv-train/bin/python -m training.face_cover "$(DATA)/emotion" model_repository/face_cover/1/model.onnx $(ARGS)
 
 peers: .venv-peers/.installed
 

@@ -21,7 +21,10 @@ _FPS = 5
 
 def photos(data: Path, query: str = "") -> list[bytes]:
     """Requests, with the half of COCO's photos that the cascade was not tuned on."""
-    return [load.upload(f, f"/v1/analyze{query}") for f in Labels(data / "coco", True).files()]
+    return [
+        load.upload(f, f"/v1/analyze{query}")
+        for f in Labels(data / "coco", slice(1, None, 2)).files()
+    ]
 
 
 def clips(data: Path) -> list[Path]:

@@ -96,7 +96,7 @@ class Face(Result):
     body_index: int | None = None
     """This face's place in `bodies`."""
     emotion: Emotion | None
-    """`null` when it was not asked for, or the face is too small to read."""
+    """`null` when it was not asked for, or the face is covered or too small to read."""
     class_: str | None = Field(default=None, alias="class")
     extra: Extra | None = None
     """The model's outputs beyond the contract, each as a flat list."""
@@ -107,10 +107,15 @@ class Face(Result):
     eyes_open: Belief | None = None
     smile: Belief | None = None
     mouth_open: Belief | None = None
+    mask: Belief | None = None
+    """`null`, like `sunglasses`, when it is unsure."""
+    sunglasses: Belief | None = None
+    covered: Belief | None = None
+    """Anything hides the eyes or the mouth. Clear glasses do not."""
     quality: Quality | None = None
     problems: list[str] | None = None
-    """Any of `too_small`, `cut_off`, `turned`, `tilted`, `eyes_closed`, `blurred`, `too_dark` and
-    `too_bright`; empty for a good portrait."""
+    """Any of `too_small`, `cut_off`, `turned`, `tilted`, `eyes_closed`, `blurred`, `too_dark`,
+    `too_bright` and `covered`; empty for a good portrait."""
     mesh_points: Points | None = None
     """Named points of the eyes, brows, nose, mouth and jaw. Left and right are the subject's."""
 
@@ -119,9 +124,10 @@ class Body(Result):
     box: Box
     score: float
     joints: Points | None
-    """`null`, like `action` and `fall`, when the pose could not be read."""
+    """COCO's 17, in its order. `null`, like `action` and `fall`, if the pose was not read."""
     action: Choice | None
     fall: Fall | None
+    """`null` when this one picture shows them neither clearly upright nor clearly lying."""
     type: Choice | None
     class_: str | None = Field(default=None, alias="class")
     extra: Extra | None = None
@@ -160,7 +166,7 @@ class Analysis(Result):
     bodies: list[Body] | None
     furniture: list[Furniture] | None
     truncated: bool
-    """A list filled the model's rows, so there may be more."""
+    """A list reached its limit, so there may be more."""
     warnings: list[str]
     """Options that the loaded model could not honour, and pixels that the file lacks."""
 

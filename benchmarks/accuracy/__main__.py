@@ -6,7 +6,16 @@ from typing import Annotated
 import httpx
 import typer
 
-from benchmarks.accuracy import actions, attributes, bodies, emotions, faces, fer_peer, turns
+from benchmarks.accuracy import (
+    actions,
+    attributes,
+    bodies,
+    defaults,
+    emotions,
+    faces,
+    fer_peer,
+    turns,
+)
 from benchmarks.accuracy.service import Service
 
 # Each part, and the folder of DATA that it needs.
@@ -14,6 +23,10 @@ _PARTS = {
     "faces": ("faces", faces.score_faces),
     "phone-faces": ("faces", faces.score_phone_faces),
     "attributes": ("face_attributes", attributes.score_attributes),
+    "covers": ("face_attributes", attributes.score_covers),
+    "crowds": ("faces", defaults.score_crowds),
+    "false-faces": ("coco", defaults.score_false_faces),
+    "fallen": ("more_falls", defaults.score_fallen),
     "groups": ("face_attributes", attributes.score_groups),
     "turned-portraits": ("face_attributes", turns.score_turned_portraits),
     "turned-groups": ("faces", turns.score_turned_groups),
@@ -31,10 +44,11 @@ def main(
     url: str = "http://127.0.0.1:8080",
     only: Annotated[list[str] | None, typer.Option(help=", ".join(_PARTS))] = None,
     api_key: Annotated[str | None, typer.Option(envvar="GATEWAY_API_KEY")] = None,
+    tuning: Annotated[bool, typer.Option(help="Score the halves that are not set aside.")] = False,
 ) -> None:
     if unknown := set(only or []) - set(_PARTS):
         raise typer.BadParameter(f"no part is called {min(unknown)}", param_hint="--only")
-    service = Service(url, api_key)
+    service = Service(url, api_key, tuning=tuning)
     try:
         model = service.http.get("/v1/models").raise_for_status().json()["models"][0]
     except httpx.HTTPError as error:

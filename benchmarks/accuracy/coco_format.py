@@ -22,25 +22,46 @@ Guess = tuple[int, int, Face | Body | Furniture]  # image id, category id, what 
 
 
 class Labels:
-    def __init__(self, folder: Path, set_aside: bool = False) -> None:
-        """`set_aside` takes every second photo. The cascade was tuned on the others."""
+    def __init__(self, folder: Path, part: slice = slice(None)) -> None:
         with redirect_stdout(io.StringIO()):
             self._coco = COCO(folder / "labels.json")
         # A net trained on COCO has seen the training split.
         self.images = [i for i in self._coco.imgs.values() if "train" not in i.get("split", "")]
-        self.images = self.images[1::2] if set_aside else self.images
+        self.images = self.images[part]
         self._paths = {path.name: path for path in folder.rglob("*.*")}
         self.categories = {c["name"].replace(" ", "_"): c["id"] for c in self._coco.cats.values()}
 
     def files(self) -> Iterable[bytes]:
         return (self._paths[Path(image["file_name"]).name].read_bytes() for image in self.images)
 
-    def annotations(self, image: dict[str, Any]) -> list[dict[str, Any]]:
-        return [a for a in self._coco.imgToAnns[image["id"]] if not a.get("iscrowd")]
+    def annotations(self, image: dict[str, Any], crowds: bool = False) -> list[dict[str, Any]]:
+        return [a for a in self._coco.imgToAnns[image["id"]] if crowds or not a.get("iscrowd")]
 
     def frame_height(self, annotation: dict[str, Any]) -> float:
         image = self._coco.imgs[annotation["image_id"]]
         return float(annotation["bbox"][3] * frame_scale(FRAME, image["width"], image["height"]))
+
+    def oks_ap(self, guesses: list[tuple[int, Body]]) -> float:
+        """COCO's AP for keypoints. Each guess comes with its image's id."""
+        rows = [
+            {
+                "image_id": image,
+                "category_id": self.categories["person"],
+                "score": body.score * float(np.mean([p.score for p in points])),
+                "keypoints": [number for point in points for number in (point.x, point.y, 1)],
+            }
+            for image, body in guesses
+            if (points := [point for point in (body.joints or {}).values() if point])
+        ]
+        with redirect_stdout(io.StringIO()):
+            self._coco.dataset.setdefault("info", {})
+            scoring = COCOeval(self._coco, self._coco.loadRes(rows), "keypoints")
+            scoring.params.imgIds = [image["id"] for image in self.images]
+            scoring.params.catIds = [self.categories["person"]]
+            scoring.evaluate()
+            scoring.accumulate()
+            scoring.summarize()
+        return float(scoring.stats[0])
 
     def ap50(self, guesses: list[Guess], categories: list[int], least_height: float = 0) -> float:
         """The mean over the categories. Smaller things, in frame pixels, count neither way."""

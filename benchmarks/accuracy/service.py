@@ -16,7 +16,8 @@ _AT_ONCE = 3
 
 
 class Service:
-    def __init__(self, url: str, key: str | None) -> None:
+    def __init__(self, url: str, key: str | None, *, tuning: bool = False) -> None:
+        self.half = slice(int(not tuning), None, 2)  # of a set whose other half is for tuning
         headers = {"X-API-Key": key} if key else {}
         self.http = httpx.Client(base_url=url, headers=headers, timeout=120)
         self.client = Client(url, key)

@@ -15,7 +15,7 @@ _ROLL_TOLERANCE = 10
 
 
 def score_turned_portraits(service: Service, data: Path) -> Scores:
-    rows = held_out(data, "smile")
+    rows = held_out(data, "smile", service.half)
     for degrees in TURNS:  # Pillow turns anticlockwise, so this is also the right `rotation`
         files = (as_jpeg(Image.open(row["file"]).rotate(degrees, expand=True)) for row in rows)
         right = []

@@ -1,27 +1,34 @@
 """The one path from an image to its analysis. Batches, annotations and streams all take it."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gateway.analysis import findings
 from gateway.analysis.close_ups import read_close_ups
-from gateway.analysis.findings import agreed_rotation, finished_faces, kept, usual_rotation
+from gateway.analysis.detail import MOST_TILES, with_more_detail
+from gateway.analysis.findings import (
+    FoundFace,
+    agreed_rotation,
+    finished_faces,
+    kept,
+    usual_rotation,
+)
 from gateway.analysis.options import Options
 from gateway.analysis.pairing import link_faces
 from gateway.analysis.request_image import RequestImage
+from gateway.analysis.tiles import TileSearch
 from gateway.backend.ensemble import Ensemble, Frame
 from gateway.backend.loader import ModelLoader
+from gateway.contract.answers import FrameAnswer
 from gateway.contract.ensemble import Contract
-from gateway.contract.fields import FACE_FEATURES, GROUPS, Feature
+from gateway.contract.fields import FACE_FEATURES, FACES, GROUPS, Feature
 from gateway.contract.inputs import ON_SUSPICION, Controls
 from gateway.errors import BackendUnavailable
 from gateway.imaging import views
 from gateway.imaging.decode_lanes import Decoder
 from gateway.imaging.picture import Picture
-from gateway.results import Analysis, ImageInfo, ModelId
+from gateway.results import Analysis, Body, ImageInfo, ModelId
 from gateway.scheduling.callers import Job
 from gateway.scheduling.memory import PixelBudget
 from gateway.telemetry import trace
@@ -36,7 +43,7 @@ class Prepared:
 
     image: RequestImage
     info: ImageInfo
-    views: list[views.View]  # the whole picture, then any tiles
+    view: views.View
     ensemble: Ensemble
     warnings: tuple[str, ...]  # about the file
 
@@ -62,10 +69,9 @@ class Analyzer:
 
     @asynccontextmanager
     async def prepared(self, image: RequestImage, options: Options) -> AsyncIterator[Prepared]:
-        """The image waits, undecoded, until there is memory for its frames."""
+        """The image waits, undecoded, until there is memory for its frame."""
         contract = (await self.loader.ensemble(options.version)).contract
-        count = 1 + views.MOST_TILES * _is_tiled(contract, options)
-        async with image.frames(count, contract.frame_size):
+        async with image.frame(contract.frame_size):
             yield await self._prepare(image, options)
 
     async def _prepare(self, image: RequestImage, options: Options) -> Prepared:
@@ -87,16 +93,12 @@ class Analyzer:
         return await _ask(prepared, options, wanted, expected_bodies)
 
 
-def _is_tiled(contract: Contract, options: Options) -> bool:
-    return options.detail == "high" and Feature.FACES in options.wanted & contract.features
-
-
 async def _fitted(
     image: RequestImage, ensemble: Ensemble, options: Options, degrees: int = 0
 ) -> Prepared:
     contract = ensemble.contract
     frame, fit = contract.frame_size, contract.card.resize
-    tiled = _is_tiled(contract, options)
+    tiled = options.detail == "high" and Feature.FACES in options.wanted & contract.features
 
     def scale_for(width: int, height: int) -> float:
         stretched = max(frame[0] / width, frame[1] / height) if fit == "stretch" else 0
@@ -105,9 +107,8 @@ async def _fitted(
 
     def cut(picture: Picture) -> Prepared:
         info = ImageInfo(width=picture.width, height=picture.height, format=picture.format)
-        tiles = views.tile_views(picture, frame) if tiled else []
         whole = views.whole_view(picture, frame, fit)
-        return Prepared(image, info, [whole, *tiles], ensemble, picture.warnings)
+        return Prepared(image, info, whole, ensemble, picture.warnings)
 
     return await image.read(scale_for, cut, degrees)
 
@@ -118,7 +119,6 @@ async def _ask(
     """A photo whose faces are turned is looked at again upright, where it fills more of a frame."""
     analysis = await _look(prepared, options, wanted, expected_bodies)
     if options.is_still and (degrees := usual_rotation(analysis.faces)):
-        prepared.views.clear()  # frees their memory for the turned frames
         turned = await _fitted(prepared.image, prepared.ensemble, options, degrees)
         again = wanted if options.turns_bodies else wanted & FACE_FEATURES
         upright = await _look(replace(turned, info=prepared.info), options, again, expected_bodies)
@@ -142,24 +142,22 @@ async def _look(
     expected_bodies: int,
 ) -> Analysis:
     ensemble, contract = prepared.ensemble, prepared.ensemble.contract
-    wanted, (whole, *tiles) = features & contract.features, prepared.views
+    wanted, whole = features & contract.features, prepared.view
     if expected_bodies == ON_SUSPICION and not contract.card.turns_on_suspicion:
         expected_bodies = 1
-    frames = [_frame(whole, options, wanted, expected_bodies)]
-    frames += [
-        _frame(tile, options, wanted & FACE_FEATURES) for tile in tiles if wanted & FACE_FEATURES
-    ]
-    answers = await ensemble.look_at(prepared.image.job, frames)
+    frame = _frame(whole, options, wanted, expected_bodies)
+    (answer,) = await ensemble.look_at(prepared.image.job, [frame])
     trace.ran(contract.model.name, contract.model.version)
 
     faces = bodies = furniture = None
+    truncated = any(answer.is_full(group) for group in GROUPS if group is not FACES)
     if Feature.BODIES in wanted:
-        bodies = kept(answers[0].bodies(whole.placement), options)
+        bodies = kept(answer.bodies(whole.placement), options)
     if Feature.FURNITURE in wanted:
-        furniture = kept(answers[0].furniture(whole.placement), options)
+        furniture = kept(answer.furniture(whole.placement), options)
     if Feature.FACES in wanted:
-        merge = partial(findings.merged, answers, prepared.views, prepared.info)
-        seen = await asyncio.to_thread(merge) if tiles else merge()
+        seen, may_be_more = await _faces(prepared, options, wanted, answer, bodies or [])
+        truncated |= may_be_more
         await read_close_ups(prepared.image, ensemble, seen, wanted)
         faces = finished_faces(
             kept([s.face for s in seen], options), bodies or [], whole.placement.turn
@@ -171,9 +169,25 @@ async def _look(
         faces=faces,
         bodies=bodies,
         furniture=furniture,
-        truncated=any(answer.truncated for answer in answers),
-        warnings=_warnings(contract, options, frames[0][1]),
+        truncated=truncated,
+        warnings=_warnings(contract, options, frame[1]),
     )
+
+
+async def _faces(
+    prepared: Prepared,
+    options: Options,
+    wanted: frozenset[Feature],
+    first: FrameAnswer,
+    bodies: list[Body],
+) -> tuple[list[FoundFace], bool]:
+    """With whether there may be more."""
+    whole = prepared.view.placement
+    if options.detail == "standard":
+        return [FoundFace(f, min(whole.scale)) for f in first.faces(whole)], first.is_full(FACES)
+    framed = partial(_frame, options=options, features=wanted & FACE_FEATURES)
+    search = TileSearch(prepared.image, prepared.ensemble, prepared.info, whole, framed, MOST_TILES)
+    return await with_more_detail(search, first, bodies, options.detail), search.gave_up
 
 
 def _frame(

@@ -8,10 +8,9 @@ import numpy as np
 
 from gateway.analysis.options import Options
 from gateway.analysis.pairing import corners, link_faces
-from gateway.contract.answers import FrameAnswer
 from gateway.geometry import boxes
 from gateway.geometry.rotation import Rotation
-from gateway.imaging.views import Placement, View
+from gateway.imaging.views import Placement
 from gateway.results import Body, Face, Furniture, ImageInfo
 
 _READABLE_PX = 20
@@ -28,6 +27,7 @@ Thing = TypeVar("Thing", Face, Body, Furniture)
 class FoundFace:
     face: Face
     scale: float  # frame pixels to one of the image's
+    is_cut_off: bool = False  # by the edge of its tile
 
     @property
     def side(self) -> float:
@@ -51,17 +51,9 @@ def is_readable(face: Face) -> bool:
     return min(face.box.width, face.box.height) >= _READABLE_PX
 
 
-def merged(answers: list[FrameAnswer], views: list[View], image: ImageInfo) -> list[FoundFace]:
-    """Each face once, best first, from the whole frame and then any tiles."""
-    seen = [
-        FoundFace(face, min(view.placement.scale))
-        for answer, view in zip(answers, views, strict=True)
-        for face in answer.faces(view.placement)
-        if not is_cut_off(face, view.placement, image)
-    ]
-    if len(views) == 1:
-        return seen
-    seen.sort(key=lambda found_face: -found_face.face.score)
+def each_once(seen: list[FoundFace]) -> list[FoundFace]:
+    """Best first. Where one view shows a face whole, another's part of it is dropped."""
+    seen = sorted(seen, key=lambda found_face: (found_face.is_cut_off, -found_face.face.score))
     found = corners([found_face.face for found_face in seen])
     kept: list[int] = []
     for index, area in enumerate(areas := boxes.areas(found)):
@@ -69,7 +61,7 @@ def merged(answers: list[FrameAnswer], views: list[View], image: ImageInfo) -> l
         is_alike = shared > _SAME_FACE_IOU * (area + areas[kept] - shared)
         if not (is_alike | (shared > _PART_OF_A_FACE * np.minimum(area, areas[kept]))).any():
             kept.append(index)
-    return [seen[index] for index in kept]
+    return sorted((seen[index] for index in kept), key=lambda found_face: -found_face.face.score)
 
 
 def is_cut_off(face: Face, placement: Placement, image: ImageInfo) -> bool:
@@ -110,7 +102,10 @@ def finished_faces(
     faces: list[Face], bodies: list[Body], turn: Rotation | None = None
 ) -> list[Face]:
     for face in faces:
-        if not is_readable(face):
+        is_covered = face.covered is not None and face.covered.value
+        if is_covered:
+            face.problems = [*(face.problems or []), "covered"]
+        if is_covered or not is_readable(face):
             face.emotion = None
     link_faces(faces, bodies, turn)
     return faces

@@ -8,6 +8,8 @@ from gateway.contract.fields import FACE_FEATURES, Feature
 from gateway.contract.inputs import FRAME_FEATURES
 from gateway.options import Commas, Numeric, RequestOptions, Version
 
+Detail = Literal["auto", "standard", "high"]
+
 
 class Options(RequestOptions):
     is_still: ClassVar[bool] = True
@@ -18,8 +20,9 @@ class Options(RequestOptions):
     """The least score to report; the model's own default if absent."""
     min_face_size: Annotated[float, Field(ge=0, le=1_000_000), Numeric] | None = None
     """The least side of a face to report, in the image's pixels."""
-    detail: Literal["standard", "high"] = "standard"
-    """`high` also searches tiles, for small faces in a large photo."""
+    detail: Detail = "auto"
+    """`high` also searches tiles, for small faces in a large photo, and `standard` never does.
+    `auto` does where the first look shows signs of them."""
     rotate: Literal["off", "auto"] = "off"
     """`auto` judges bodies the way up that the faces are. Streams and videos never do."""
     version: Version | None = None

@@ -29,9 +29,12 @@ class RequestImage:
     def __exit__(self, *_: object) -> None:
         self._keep(None)
 
-    def frames(self, count: int, frame: Size) -> AbstractAsyncContextManager[None]:
-        """Waits until there is memory for so many."""
-        return self._budget.for_frames(self.job, count, frame)
+    def frame(self, size: Size) -> AbstractAsyncContextManager[None]:
+        """This and the next two wait until there is memory."""
+        return self._budget.for_frame(self.job, size)
+
+    def tiles(self, count: int, size: Size) -> AbstractAsyncContextManager[None]:
+        return self._budget.for_tiles(self.job, count, size)
 
     def crops(self, sides: Iterable[float]) -> AbstractAsyncContextManager[None]:
         return self._budget.for_crops(self.job, sides)

@@ -67,8 +67,8 @@ def write_photo(
     data: bytes, copy: Path, found: Found, style: BlurStyle = BlurStyle.SOFT
 ) -> list[str]:
     """Returns what the user should be told of the copy."""
-    original = ImageFile(data, PixelLimits())
-    canvas = Image.fromarray((picture := original.decode(full_scale)).pixels)
+    picture = ImageFile(data, PixelLimits()).decode(full_scale)
+    canvas = Image.fromarray(picture.pixels)
     if found.hidden:
         covers.hide(canvas, found.hidden.covers, style, canvas.width / found.hidden.image.width)
     if found.drawn:
@@ -76,10 +76,7 @@ def write_photo(
     mark = Mark(found.hidden is not None, checksum(data))
     with whole_file(copy) as file:
         file.write(marked_photo(canvas, "PNG" if copy.suffix.lower() == ".png" else "JPEG", mark))
-    return [
-        *picture.warnings,
-        *_lacks(["every picture but the first"] * original.has_more_pictures),
-    ]
+    return list(picture.warnings)
 
 
 def _lacks(parts: list[str]) -> list[str]:

@@ -42,7 +42,7 @@ Features = Annotated[
 ]
 MinScore = Annotated[float | None, typer.Option(help="From 0 to 1.")]
 MinFaceSize = Annotated[float | None, typer.Option(help="In the picture's pixels.")]
-Detail = Annotated[str | None, typer.Option(help="standard or high.")]
+Detail = Annotated[str | None, typer.Option(help="auto, standard or high.")]
 Rotate = Annotated[
     str | None, typer.Option(help="auto judges bodies the way up that the faces are.")
 ]

@@ -17,6 +17,7 @@ from gateway.contract.fields import (
     FACES,
     FURNITURE,
     GROUPS,
+    HINTS,
     RAW_FACE,
     ROWS,
     TENSORS,
@@ -59,6 +60,11 @@ class FrameAnswer:
 
     def faces(self, placement: Placement) -> list[Face]:
         return _FACES.validate_python(self._things(FACES, placement))
+
+    def hints(self, placement: Placement) -> Array:
+        rows = self.tensors.get(HINTS, np.zeros((0, 4)))
+        placed = [placement.box_to_image(*row) for row in rows[_have_area(rows)].tolist()]
+        return np.array(placed).reshape(-1, 4)
 
     def bodies(self, placement: Placement) -> list[Body]:
         return _BODIES.validate_python(self._things(BODIES, placement))
@@ -105,12 +111,14 @@ class FrameAnswer:
 
 
 def with_close_up(face: Face, tensors: Tensors, card: Card, placement: Placement) -> Face:
-    """The face, with what a face model read in its crop. What it could not read stays as it was."""
+    """The face, with what a face model read in its crop, or found to be unreadable."""
     read: Thing = {}
     for field in FACES.fields:
         tensor = tensors.get(RAW_FACE + field.suffix)
-        _fill([read], field, None if tensor is None else tensor[None], card, placement)
-    return Face.model_validate(vars(face) | {k: v for k, v in read.items() if v is not None})
+        if tensor is not None or "." in field.place:
+            _fill([read], field, None if tensor is None else tensor[None], card, placement)
+    read["landmarks"] = read.get("landmarks") or face.landmarks  # it was not found again
+    return Face.model_validate(vars(face) | read)
 
 
 def _fill(
@@ -127,8 +135,8 @@ def _fill(
         values = [read(row, how) for row in rows.tolist()]
     outer, _, key = field.place.rpartition(".")
     for thing, value in zip(things, values, strict=True):
-        if (holder := thing[outer] if outer else thing) is not None:
-            holder[key] = value
+        if (holder := thing.get(outer) if outer else thing) is not None:
+            holder[key] = holder[key] | (value or {}) if holder.get(key) else value
 
 
 @dataclass(frozen=True)

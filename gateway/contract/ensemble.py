@@ -11,6 +11,7 @@ from gateway.contract.card import Card
 from gateway.contract.fields import (
     FACES,
     GROUPS,
+    HINTS,
     IMAGES,
     IMAGES_UINT8,
     TENSORS,
@@ -163,6 +164,8 @@ class Contract:
             group, field = TENSORS[output]
             return field.feature or group.feature
         tensor = self.model.outputs[output]
+        if output == HINTS and len(tensor.dims) == 2 and tensor.dims[1] == 4:
+            return Feature.FACES
         for group in GROUPS:
             boxes = self.model.outputs.get(f"{group.prefix}bboxes")
             if boxes and output.startswith(group.prefix) and tensor.datatype != "BYTES":

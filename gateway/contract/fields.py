@@ -10,6 +10,8 @@ from enum import Enum, StrEnum, auto
 FRAME = (720, 405)  # width and height, also for a model that leaves them free
 ROWS = 128
 IMAGES, IMAGES_UINT8 = "images", "images_uint8"
+# An optional output: boxes that are too faint to report as faces, and are worth a closer look.
+HINTS, MOST_HINTS = "hint_bboxes", 16
 MULTITASK, EMOTION_STEP, FACE_READER = "multitask", "multiemotion_preprocess", "face_reader"
 
 Shape = tuple[int, ...]
@@ -49,7 +51,7 @@ class Field:
     form: Form
     row: Shape
     name: str  # in the model card's lists, and in `provenance`
-    place: str  # in the result type; "a.b" lies inside the field at "a"
+    place: str  # in the result type; "a.b" lies inside "a", and points in one place are joined
     labels: str | None = None  # the card's key that names its columns
     feature: Feature | None = None  # where it is not its group's
     needed: bool = False  # its feature's other outputs mean nothing without it
@@ -103,6 +105,7 @@ MESH_POINTS = (
     "glabella", "nose_bridge", "nose_tip", "nose_bottom", "upper_lip", "upper_lip_inner",
     "mouth_centre", "lower_lip_inner", "lower_lip", "chin",
 )
+HEAD_JOINTS = ("nose", "left_eye", "right_eye", "left_ear", "right_ear")
 
 FACES = Group(Feature.FACES, "filtered_face_", (
     *_found("face"),
@@ -118,12 +121,16 @@ FACES = Group(Feature.FACES, "filtered_face_", (
     _attribute("eyes_open_scores", Form.BELIEF, "eyes_open"),
     _attribute("smile_scores", Form.BELIEF, "smile"),
     _attribute("mouth_open_scores", Form.BELIEF, "mouth_open"),
+    _attribute("mask_scores", Form.BELIEF, "mask"),
+    _attribute("sunglasses_scores", Form.BELIEF, "sunglasses"),
+    _attribute("covered_scores", Form.BELIEF, "covered"),
     _attribute("quality_scores", Form.RECORD, "quality", ("sharpness", "brightness")),
     _attribute("problem_flags", Form.FLAGS, "problems", PROBLEMS),
     _attribute("mesh_keypoints", Form.POINTS, "mesh_points", MESH_POINTS),
 ))
 BODIES = Group(Feature.BODIES, "body_", (
     *_found("body"),
+    Field("head_keypoints", Form.POINTS, (5, 3), "head_joints", "joints", keys=HEAD_JOINTS),
     Field("joints_keypoints", Form.POINTS, (12, 3), "joints", "joints", "joint_names"),
     Field("action_scores", Form.CHOICE, (5,), "action", "action", "action_labels"),
     Field("fall_scores", Form.FALL, (2,), "fall", "fall"),
@@ -154,7 +161,8 @@ def outputs_of(model: str) -> dict[str, Shape]:
     if model == FACE_READER:
         return {raw_name(name): field.row for name, field in made.items()}
     if model == MULTITASK:
-        return {raw_name(name): (ROWS, *field.row) for name, field in made.items()}
+        rows = {raw_name(name): (ROWS, *field.row) for name, field in made.items()}
+        return rows | {HINTS: (MOST_HINTS, 4)}
     handed_on = {n: f for n, (g, f) in TENSORS.items() if g is FACES and MULTITASK in f.made_by}
     return {name: (ROWS, *field.row) for name, field in (handed_on | made).items()}
 

@@ -30,6 +30,7 @@ Image.MAX_IMAGE_PIXELS = 500_000_000
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _CUT_SHORT = "The {} is cut short, so a few pixels at its bottom are missing or less exact."
+_FIRST_ONLY = "The {} holds several pages or frames, and only one was read."
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class ImageFile:
         return self._format.lower()
 
     @property
-    def has_more_pictures(self) -> bool:
+    def _has_more_pictures(self) -> bool:
         """An animation, or pages. A JPEG's others are only previews and maps of the first."""
         with self._named_faults():
             return self._format != "JPEG" and getattr(self._header, "is_animated", False)
@@ -112,7 +113,8 @@ class ImageFile:
                 is_short = zeroed_end.is_short(self._data, self._format)
                 size = pixels.shape[1], pixels.shape[0]
         width, height = _upright_size(size, orientation)
-        flaws = (_CUT_SHORT.format(self._format),) if is_short else ()
+        flaws = (_CUT_SHORT.format(self._format),) * is_short
+        flaws += (_FIRST_ONLY.format(self._format),) * self._has_more_pictures
         return Picture(_upright(pixels, orientation), width, height, self.format, flaws)
 
     def _open(self) -> Image.Image:

@@ -14,10 +14,10 @@ Fit = Literal["letterbox", "letterbox_centred", "stretch"]
 Region = tuple[float, float, float, float]
 Size = tuple[int, int]  # width and height
 
-MOST_TILES = 11
+_MOST_TILES = 11
 _TILE_OVERLAP = 64  # frame pixels: any smaller face lies whole in some tile
 _MOST_TILE_ZOOM = 2.0
-_LEAST_TILE_GAIN = 1.2
+LEAST_TILE_GAIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _overlap(side: int) -> int:
     return min(_TILE_OVERLAP, side // 2)
 
 
-def tile_scale(frame: Size, width: int, height: int, most_tiles: int = MOST_TILES) -> float:
+def tile_scale(frame: Size, width: int, height: int, most_tiles: int = _MOST_TILES) -> float:
     """The largest scale that so many overlapping tiles cover; the frame's if that gains little."""
 
     def covered(tiles: int, side: int) -> int:
@@ -131,15 +131,7 @@ def tile_scale(frame: Size, width: int, height: int, most_tiles: int = MOST_TILE
         for n in range(1, most_tiles + 1)
     )
     scale, whole = min(best, _MOST_TILE_ZOOM), frame_scale(frame, width, height)
-    return scale if scale >= whole * _LEAST_TILE_GAIN else whole
-
-
-def tile_views(picture: Picture, frame: Size) -> list[View]:
-    scale = tile_scale(frame, picture.width, picture.height)
-    if scale == frame_scale(frame, picture.width, picture.height):
-        return []
-    regions = tile_regions((0, 0, picture.width, picture.height), scale, frame)
-    return [tile_view(picture, region, scale) for region in regions]
+    return scale if scale >= whole * LEAST_TILE_GAIN else whole
 
 
 def tile_regions(region: Region, scale: float, frame: Size) -> list[Region]:

@@ -1,4 +1,4 @@
-"""Twelve joints of a person, by BlazePose."""
+"""COCO's 17 joints of a person, by BlazePose."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from gateway.nets.inputs import Crop, alone, each_answer, regrouped
 
 # Shoulders, elbows, wrists, hips, knees and ankles, left before right, among its 39 landmarks.
 _JOINTS = [*range(11, 17), *range(23, 29)]
-_NOSE = 0
+_HEAD = [0, 2, 5, 7, 8]
 _KNEES, _LEGS = [8, 9], slice(8, 12)  # among those joints
 # Tuned on the stills that docs/models.md describes.
 _HIDDEN_TO_SEEN, _PART_TO_WHOLE, _NO_LEGS = (0.3, 0.6), (0.27, 0.33), (0.04, 0.1)
@@ -72,11 +72,11 @@ def _decode(heads: Tensors, crop: Crop) -> Pose:
     landmarks = heads["landmarks"].reshape(39, 5)
     points, heat = _refined(landmarks[_JOINTS, :2], heads["heatmaps"])
     joints = np.c_[crop.to_image(points), sigmoid(landmarks[_JOINTS, 3])]
-    nose = crop.to_image(landmarks[_NOSE, :2])
+    head = np.c_[crop.to_image(landmarks[_HEAD, :2]), sigmoid(landmarks[_HEAD, 3])]
     fit, legs = float(heat.mean()), joints[_LEGS, 2].mean()
     return Pose(
         joints,
-        nose,
+        head,
         presence=float(heads["presence"][0]),
         fit=fit,
         knees_seen=float(np.interp(joints[_KNEES, 2].mean(), _HIDDEN_TO_SEEN, [0, 1])),

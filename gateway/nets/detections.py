@@ -15,6 +15,9 @@ SAME_FACE_IOU = 0.3
 # The furniture is in the order of `furniture_classifications`.
 CLASSES = ("bed", "couch", "chair", "dining_table", "toilet", "person")
 BED, COUCH, PERSON = map(CLASSES.index, ("bed", "couch", "person"))
+# These are never reported. They tell a dog's face from a child's, and which way up a picture is.
+ANIMAL, OTHER = PERSON + 1, PERSON + 2
+LEAST_CONTEXT_SCORE = 0.2
 _SAME_OBJECT_IOU = 0.65
 # These were tuned on the stills that docs/models.md describes.
 _SAME_HEAD = (0.2, 0.06, 0.2, 0.7)  # how far each edge may differ, as a share of the larger box
@@ -66,7 +69,7 @@ class Objects:
 
     boxes: Array  # [N, 4]
     scores: Array  # [N]
-    categories: Array  # [N], places in CLASSES
+    categories: Array  # [N], places in CLASSES, or ANIMAL or OTHER
 
     @classmethod
     def joined(cls, parts: list[Self]) -> "Objects":
@@ -87,7 +90,7 @@ class Objects:
         return self[self.categories == PERSON]
 
     def furniture(self) -> "Objects":
-        return self[self.categories != PERSON]
+        return self[self.categories < PERSON]
 
     def distinct(self, iou: float = _SAME_OBJECT_IOU) -> "Objects":
         """One row an object, best first."""
@@ -143,11 +146,15 @@ class ObjectDetector(Protocol):
 class Pose:
     # [12, 3]: x, y and visibility of shoulders, elbows, wrists, hips, knees and ankles, left first
     joints: Array
-    nose: Array  # [2]
+    head: Array  # [5, 3], likewise: the nose, the eyes and the ears
     presence: float  # the net's belief that the box shows a person
     fit: float  # 0 to 1. Unlike visibility, it is low when the net is guessing
     knees_seen: float  # the belief that they show, and are not guessed
     whole: float  # the belief that the box holds a body, and not just a head, a bust or a limb
+
+    @property
+    def nose(self) -> Array:
+        return self.head[0, :2]
 
 
 class PoseNet(Protocol):

@@ -10,11 +10,12 @@ import numpy as np
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Pixels, Tensors
 from gateway.nets.description import NetDescription, OnGpu
-from gateway.nets.detections import Objects
+from gateway.nets.detections import ANIMAL, LEAST_CONTEXT_SCORE, OTHER, Objects
 from gateway.nets.inputs import Fitter, each_answer
 from gateway.weights.recipes import HubFile, Recipe
 
 _COLUMNS = [65, 63, 62, 67, 70, 1]  # COCO's category ids of `detections.CLASSES`
+_ANIMALS, _CATEGORIES = [*range(16, 26), 88], 91  # with the teddy bear
 
 
 class Detr:
@@ -38,12 +39,13 @@ class Detr:
 def _decode(heads: Tensors, picture: Pixels, stretch: Array, min_score: float) -> Objects:
     """`stretch` is the size of the net's input, over that of the picture in it."""
     height, width = picture.shape[:2]
-    scores, shares = heads["scores"][:, _COLUMNS], heads["boxes"] * np.tile(stretch, 2)
-    found = Objects(
-        boxes.around(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile([width, height], 2),
-        scores.max(axis=1),
-        scores.argmax(axis=1),
-    )
+    scores, shares = heads["scores"][:, :_CATEGORIES], heads["boxes"] * np.tile(stretch, 2)
+    places = boxes.around(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile([width, height], 2)
+    ours = Objects(places, scores[:, _COLUMNS].max(axis=1), scores[:, _COLUMNS].argmax(axis=1))
+    best = scores.argmax(axis=1)
+    others = Objects(places, scores.max(axis=1), np.where(np.isin(best, _ANIMALS), ANIMAL, OTHER))
+    is_context = ~np.isin(best, _COLUMNS) & (others.scores >= LEAST_CONTEXT_SCORE)
+    found = Objects.joined([ours, others[is_context]])
     return found[(found.scores >= min_score) & (boxes.areas(found.boxes) > 0)].distinct()
 
 

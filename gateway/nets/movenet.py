@@ -1,4 +1,4 @@
-"""Twelve joints of a person, by MoveNet."""
+"""COCO's 17 joints of a person, by MoveNet."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from gateway.nets.detections import Pose
 from gateway.nets.inputs import Crop, alone, each_answer, regrouped
 from gateway.weights.recipes import Recipe, WebFile
 
-_NOSE, _JOINTS = 0, slice(5, 17)  # among COCO's 17 points
+_HEAD, _JOINTS = slice(5), slice(5, 17)  # among COCO's 17 points
 _TORSO, _KNEES = [0, 1, 6, 7], [8, 9]  # among those joints
 _SIZE = 192
 # Tuned on every other photo of the COCO set in docs/models.md.
@@ -59,7 +59,7 @@ def _decode(heads: Tensors, crop: Crop) -> Pose:
     knees = heat[_KNEES].mean() / max(heat[_TORSO].mean(), 0.01)
     return Pose(
         np.c_[points[_JOINTS], heat],
-        points[_NOSE],
+        np.c_[points[_HEAD], heads["points"][_HEAD, 2]],
         presence=float(heads["centre"][0]),
         fit=float(heat.mean()),
         knees_seen=float(np.interp(knees, _HIDDEN_TO_SEEN, [0, 1])),

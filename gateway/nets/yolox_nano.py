@@ -9,7 +9,7 @@ from gateway.geometry import boxes
 from gateway.geometry.arrays import Nets, Pixels, Tensors
 from gateway.imaging.views import Size
 from gateway.nets.description import NetDescription, OnGpu
-from gateway.nets.detections import Objects
+from gateway.nets.detections import LEAST_CONTEXT_SCORE, PERSON, Objects
 from gateway.nets.inputs import Fitter, each_answer
 from gateway.weights.recipes import Recipe, WebFile
 
@@ -39,7 +39,9 @@ class Yolo:
 
 
 def _decode(heads: Tensors, picture: Pixels, filled: Size, min_score: float) -> Objects:
-    anchors, categories = np.nonzero(heads["scores"] >= min_score)
+    is_context = np.arange(heads["scores"].shape[1]) > PERSON
+    least = np.maximum(min_score, LEAST_CONTEXT_SCORE * is_context)
+    anchors, categories = np.nonzero(heads["scores"] >= least)
     scores, rows = heads["scores"][anchors, categories], heads["boxes"][anchors]
     shares = boxes.around(rows[:, :2], rows[:, 2:]) / np.tile(filled, 2)
     found = Objects(shares.clip(0, 1) * np.tile(picture.shape[1::-1], 2), scores, categories)
@@ -60,7 +62,7 @@ _SOURCE = WebFile(
 NET = NetDescription(
     "yolox_nano",
     "object_detector",
-    (Recipe("yolox_nano", _SOURCE, _convert),),
+    (Recipe("yolox_nano", _SOURCE, _convert, version=2),),
     Yolo,
     default_in=("fast",),
     partner=("detr", "Most people who lie in bed are missed, since DETR is not there to ask."),

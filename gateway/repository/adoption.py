@@ -48,6 +48,7 @@ def adopt_repository(source: Path, folder: Path, given: Mapping[str, float | Non
             except OSError as error:
                 raise SetupError(f"Cannot copy {model}: {error}") from None
     step, ensemble = template_config(EMOTION_STEP), template_config(_ENSEMBLE)
+    del step.parameters["cover_net"]  # only their own nets are there
     set_parameter(step, "faces_per_call", emotion_net.max_batch_size)
     if (side := emotion_net.inputs[IMAGES].dims[-1]) > 0:
         set_parameter(step, "crop_size", side)

@@ -73,7 +73,7 @@ def repository_files(
             weights[path] = in_half_precision(file)
     _name_nets(configs, nets)
     if "multiemotion" in own:  # these describe our own emotion net, not the user's
-        del configs[ENSEMBLE].parameters["model_labelled"]
+        set_parameter(configs[ENSEMBLE], "model_labelled", "mask,sunglasses,covered")
         del configs[FACE_READER].parameters["happiness_column"]
     if not any(net.job == "attributes" for net in nets):
         _leave_out_attributes(configs[FACE_READER])

@@ -27,7 +27,7 @@ _LARGE_FRAME = (1280, 720)
 # request waits, so no batch fills.
 _CORES_FOR_A_STEP, _MOST_STEPS = 4, 4
 _JOIN_WITHIN_US, _JOINED_ROWS = 2000, 24
-_EMOTIONS_ON_GPU = OnGpu(192)
+_ON_EVERY_FACE = {_EMOTION_NET: OnGpu(160), "face_cover": OnGpu(32)}
 
 
 def fit_to_hardware(
@@ -63,7 +63,7 @@ def in_half_precision(net: Path) -> bytes:
 def _goes_on_gpu(model: str, net: NetDescription | None, target: Target) -> bool:
     """In the embedded Triton each net is a process, whose CUDA context takes GPU memory too."""
     if target is Target.CUDA:
-        return model == _EMOTION_NET or bool(net and MULTITASK in CALLERS.get(net.job, ()))
+        return model in _ON_EVERY_FACE or bool(net and MULTITASK in CALLERS.get(net.job, ()))
     return target is not Target.CPU
 
 
@@ -85,7 +85,7 @@ def _net_for_gpu(
     configs: dict[str, ModelConfig],
     is_given: bool,
 ) -> None:
-    plan = net.gpu if net else _EMOTIONS_ON_GPU if config.name == _EMOTION_NET else OnGpu()
+    plan = net.gpu if net else _ON_EVERY_FACE.get(config.name, OnGpu())
     if target is Target.CUDA:  # its tensors stay in the CPU's memory, where Python can read them
         set_parameter(config, "device", "cuda")
     else:
@@ -102,7 +102,7 @@ def _net_for_gpu(
         },
     )
     callers = CALLERS.get(net.job, []) if net else []
-    callers = [EMOTION_STEP, FACE_READER] if config.name == _EMOTION_NET else callers
+    callers = [EMOTION_STEP, FACE_READER] if config.name in _ON_EVERY_FACE else callers
     if not callers:
         return
     config.ClearField("dynamic_batching")  # the steps join requests, and this would undo the sizes

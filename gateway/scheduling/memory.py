@@ -11,22 +11,27 @@ _CHANNELS = 3
 
 
 class PixelBudget:
-    """Frames, crops and pictures each have a part, since a request may hold all three."""
+    """Frames, closer looks and pictures each have a part, since a request may hold all three.
+
+    Never ask for more of a part while holding some: two requests could then wait for each other.
+    """
 
     def __init__(self, settings: Settings) -> None:
         quarter = settings.max_frame_bytes // 4
         self._frames = FairSemaphore(3 * quarter, spare=quarter)
-        self._crops = FairSemaphore(quarter, spare=quarter // 4)
+        self._closer = FairSemaphore(quarter, spare=quarter // 4)
         self._free_for_pictures = int(settings.decode_megapixels * 1e6) * _CHANNELS
 
-    def for_frames(
+    def for_frame(self, job: Job, frame: tuple[int, int]) -> AbstractAsyncContextManager[None]:
+        return self._frames.hold(job, frame[0] * frame[1] * _CHANNELS)
+
+    def for_tiles(
         self, job: Job, count: int, frame: tuple[int, int]
     ) -> AbstractAsyncContextManager[None]:
-        """Never ask again inside it: two requests could then wait for each other."""
-        return self._frames.hold(job, count * frame[0] * frame[1] * _CHANNELS)
+        return self._closer.hold(job, count * frame[0] * frame[1] * _CHANNELS)
 
     def for_crops(self, job: Job, sides: Iterable[float]) -> AbstractAsyncContextManager[None]:
-        return self._crops.hold(job, int(sum(side**2 for side in sides)) * _CHANNELS)
+        return self._closer.hold(job, int(sum(side**2 for side in sides)) * _CHANNELS)
 
     def keep_picture(self, more_bytes: int) -> bool:
         """Nobody waits for this part: a picture that does not fit is decoded again when needed.

@@ -11,7 +11,7 @@ import numpy as np
 from gateway import nets
 from gateway.contract.fields import Feature
 from gateway.geometry import boxes
-from gateway.geometry.arrays import Array, Nets
+from gateway.geometry.arrays import Array, Nets, Pixels
 from gateway.nets.detections import BED, COUCH, ObjectDetector, Objects
 from gateway.steps.lying_people import Glance
 from gateway.steps.tensors import LEAST_SCORE, FrameTask
@@ -38,16 +38,22 @@ class Cascade:
         if self._pair and self.glance.score:
             self.glance = Glance(self._pair[0], score=0.3, detail=0.5, faint_score=0.15)
 
-    def find(self, tasks: Sequence[FrameTask]) -> list[Objects]:
-        if not self._pair:
-            return self.detector.find([task.picture for task in tasks], LEAST_SCORE)
-        nano, detr = self._pair
-        seen = nano.find([task.picture for task in tasks], LEAST_SCORE)
-        hard = [at for at, task in enumerate(tasks) if self._needs_detr(task, seen[at])]
-        closer = detr.find([tasks[at].picture for at in hard], LEAST_SCORE)
-        for at, found in zip(hard, closer, strict=True):
-            seen[at] = _merged(seen[at], _rescaled(found, _DETR, _NANO), _large_px(tasks[at]))
-        return [_rescaled(found, _NANO, _DETR) for found in seen] if self._is_accurate else seen
+    def find(self, tasks: Sequence[FrameTask]) -> tuple[list[Objects], list[Objects]]:
+        """What is in each picture, and what the quick look alone said."""
+        first = self.quick_look([task.picture for task in tasks])
+        seen = list(first)
+        if self._pair:
+            hard = [at for at, task in enumerate(tasks) if self._needs_detr(task, seen[at])]
+            closer = self._pair[1].find([tasks[at].picture for at in hard], LEAST_SCORE)
+            for at, found in zip(hard, closer, strict=True):
+                seen[at] = _merged(seen[at], _rescaled(found, _DETR, _NANO), _large_px(tasks[at]))
+        return [_rescaled(s, _NANO, _DETR) for s in seen] if self._is_accurate else seen, first
+
+    def quick_look(self, pictures: Sequence[Pixels], detail: float = 1) -> list[Objects]:
+        """By the quickest detector that there is, with scores on Nano's scale."""
+        seen = (self._pair[0] if self._pair else self.detector).find(pictures, LEAST_SCORE, detail)
+        is_detr = self._is_accurate and not self._pair
+        return [_rescaled(found, _DETR, _NANO) for found in seen] if is_detr else seen
 
     def _needs_detr(self, task: FrameTask, seen: Objects) -> bool:
         features, expected = task.controls.features, task.controls.retry_turned_below

@@ -8,6 +8,7 @@ from gateway.contract.fields import EMOTION_STEP, FACES, IMAGES, IMAGES_UINT8, R
 from gateway.contract.inputs import Controls
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Tensors
+from gateway.nets.face_cover import CoverNet
 from gateway.nets.multiemotion import EmotionNet
 from gateway.steps.tensors import blank_outputs, output_shapes
 
@@ -15,6 +16,7 @@ from gateway.steps.tensors import blank_outputs, output_shapes
 class Emotions:
     def __init__(self, parameters: Mapping[str, str], net: Nets) -> None:
         self._net = EmotionNet(parameters, net)
+        self._covers = CoverNet(parameters, net)
         self._shapes = output_shapes(EMOTION_STEP, parameters)
         self._min_score = float(parameters["min_score"])
         self._min_face_size = float(parameters["min_face_size"])
@@ -43,8 +45,12 @@ class Emotions:
                 to_read += [(image, row) for row in range(len(kept))]
 
         turns = np.nan_to_num(outputs["filtered_face_upright_turns"]).reshape(len(frames), rows)
-        faces = ((frames[at[0]], outputs["filtered_face_bboxes"][at], turns[at]) for at in to_read)
-        for at, reading in zip(to_read, self._net.read(faces), strict=True):
+        places = outputs["filtered_face_bboxes"]
+        faces = {at: (frames[at[0]], places[at], turns[at]) for at in to_read}
+        points = outputs.get("filtered_face_keypoints", np.zeros((*places.shape[:2], 2, 2)))
+        covers = self._covers.read(faces.values(), [points[at] for at in faces])
+        bare = [at for at, cover in zip(faces, covers, strict=True) if cover.anything < 0.5]
+        for at, reading in zip(bare, self._net.read(map(faces.__getitem__, bare)), strict=True):
             for suffix, values in reading.items():
                 outputs[FACES.prefix + suffix][at] = values
         return outputs

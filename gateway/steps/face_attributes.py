@@ -11,6 +11,7 @@ from gateway.contract.inputs import CROP_FEATURES, CROPS
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array, Nets, Pixels, Tensors, sigmoid
 from gateway.geometry.rotation import Rotation
+from gateway.nets.face_cover import UNREAD, FaceCover
 from gateway.nets.face_mesh import Mesh, fit_meshes
 from gateway.steps.face_expression import Expression, Meshed, head_angles
 from gateway.steps.face_quality import Quality, well_exposed
@@ -24,6 +25,9 @@ _MOST_READABLE_YAW = 50  # beyond it, one eye and half of the mouth are hidden
 _LEAST_PORTRAIT_PX = 64
 _MOST_YAW, _MOST_PITCH = 25, 20
 _LEAST_MARGIN = 0.01  # from the picture's edge, in face sides
+_UNSURE = 0.15  # a belief this near to a half is no answer
+_AT_THE_EYES = ["eye" in name for name in MESH_POINTS]
+_AT_THE_MOUTH = ["mouth" in name or "lip" in name for name in MESH_POINTS]
 
 
 @dataclass
@@ -36,6 +40,7 @@ class CloseUp:
     features: set[Feature]
     rows: Tensors  # this face's part of each output
     eyes: Array | None = None  # [2, 2], the subject's right first
+    cover: FaceCover = UNREAD
 
     @classmethod
     def of_row(cls, inputs: Tensors, row: int, outputs: Tensors) -> Self:
@@ -71,12 +76,13 @@ class Attributes:
                 yaw = _write_shape(face, meshed.mesh)
                 if abs(yaw) <= _MOST_READABLE_YAW and face.source_px >= _LEAST_DETAIL_PX:
                     readable.append((face, meshed))
+        qualities = [Quality.of(face.pixels, face.seen_box) for face in faces]
         for name, logits in self._expression([meshed for _, meshed in readable]).items():
-            # A row of zeros would mean "not read".
-            for (face, _), score in zip(readable, sigmoid(logits).clip(1e-4), strict=True):
-                face.rows[f"face_{name}_scores"][:] = score
-        for face, meshed in zip(faces, fitted, strict=True):
-            _write_problems(face, meshed.mesh)
+            for (face, _), score in zip(readable, sigmoid(logits), strict=True):
+                _write_belief(face, name, score)
+        for face, meshed, quality in zip(faces, fitted, qualities, strict=True):
+            _forget_what_is_hidden(face, quality)
+            _write_problems(face, meshed.mesh, quality)
 
     def _fit(self, faces: list[CloseUp]) -> list[Meshed]:
         images = [well_exposed(face.pixels) for face in faces]
@@ -109,8 +115,27 @@ def _write_shape(face: CloseUp, mesh: Mesh) -> float:
     return yaw
 
 
-def _write_problems(face: CloseUp, mesh: Mesh) -> None:
-    quality = Quality.of(face.pixels, face.seen_box)
+def _write_belief(face: CloseUp, name: str, score: float) -> None:
+    face.rows[f"face_{name}_scores"][:] = max(score, 1e-4)  # a zero would mean "not read"
+
+
+def _forget_what_is_hidden(face: CloseUp, quality: Quality) -> None:
+    cover, rows = face.cover, face.rows
+    if cover is not UNREAD:
+        _write_belief(face, "covered", cover.anything)
+        for name, score in (("mask", cover.mask), ("sunglasses", cover.sunglasses)):
+            if abs(score - 0.5) > _UNSURE:
+                _write_belief(face, name, score)
+    if cover.eyes >= 0.5 or quality.is_blurred:
+        rows["face_eyes_open_scores"][:] = 0
+    if cover.eyes >= 0.5:
+        rows["face_mesh_keypoints"][_AT_THE_EYES] = 0
+    if cover.mouth >= 0.5:
+        rows["face_smile_scores"][:] = rows["face_mouth_open_scores"][:] = 0
+        rows["face_mesh_keypoints"][_AT_THE_MOUTH] = 0
+
+
+def _write_problems(face: CloseUp, mesh: Mesh, quality: Quality) -> None:
     has_detail = face.source_px >= _LEAST_DETAIL_PX
     if has_detail:
         face.rows["face_quality_scores"][:] = quality.sharpness, quality.brightness

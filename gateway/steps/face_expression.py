@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway.geometry.arrays import Array, Nets, Pixels, Tensors
+from gateway.geometry.arrays import Array, Nets, Pixels, Tensors, sigmoid
 from gateway.nets.face_mesh import Mesh
 from gateway.nets.iris import lid_arches
 from gateway.nets.multiemotion import EmotionNet
@@ -18,6 +18,7 @@ _OPEN_LID = 0.11, 0.015  # tuned on half of CEW
 _SMILING_WIDTH = 0.387, 0.012  # on half of GENKI
 _OPEN_LIPS = 0.06, 0.015  # set by looking at examples, since no data set labels it
 _SMILING_HAPPINESS = 0.25  # on half of GENKI
+_SQUINT_LOGITS = 1.2  # by which a smile narrows the eyes
 _CLEAR_LOGITS = 4
 
 _RIGID_PAIRS = ("eye_outer", "eye_inner", "brow_outer", "brow_top", "nostril")
@@ -41,9 +42,10 @@ class Expression:
 
     def __call__(self, faces: list[Meshed]) -> Tensors:
         gaps = [_lip_gap(face.mesh) / _span(face.mesh, "eye_outer") for face in faces]
+        smile = self._smile(faces)
         return {
-            "eyes_open": self._eyes_open(faces),
-            "smile": self._smile(faces),
+            "eyes_open": self._eyes_open(faces) + _SQUINT_LOGITS * sigmoid(smile),
+            "smile": smile,
             "mouth_open": _logits(np.array(gaps), *_OPEN_LIPS),
         }
 

@@ -16,7 +16,10 @@ _MOST_GAIN = 8
 _INNER_SHARE = 0.8  # of the box, which leaves the background out
 _SIDE_PX = 32  # every face is judged at one size, so its size in the picture does not count
 # Tuned on half of GENKI, as it is and blurred or darkened.
-_SHARP_DETAIL, _DETAIL_STEP = 0.42, 0.08
+_SHARP_DETAIL, _DETAIL_STEP = 0.61, 0.11
+_FINE_PX, _COARSE_PX = 0.5, 1.6
+_DIRECTIONS = np.arange(8) * np.pi / 8
+_USUAL_DETAIL = 4.3 - 1.25 * np.cos(2 * _DIRECTIONS)  # most of a face's fine lines lie level
 _LEAST_HIGHLIGHTS = 70
 _BURNT_OUT, _MOST_BURNT_SHARE = 243, 0.4
 
@@ -35,9 +38,20 @@ def well_exposed(picture: Pixels) -> Pixels:
     return cv2.convertScaleAbs(picture, alpha=gain) if gain > 1 else picture
 
 
+def _contrasts(grey: Array, sigma: float) -> Array:
+    """The strength of the second derivative along each direction."""
+    smooth = cv2.GaussianBlur(grey, (0, 0), sigma)
+    parts = [cv2.Sobel(smooth, -1, 2 - down, down)[2:-2, 2:-2].ravel() for down in range(3)]
+    cos, sin = np.cos(_DIRECTIONS), np.sin(_DIRECTIONS)
+    contrasts: Array = np.sqrt(((np.c_[cos**2, 2 * cos * sin, sin**2] @ parts) ** 2).mean(axis=1))
+    return contrasts
+
+
 @dataclass(frozen=True)
 class Quality:
-    detail: float  # fine contrast over coarse contrast, which exposure does not change
+    # Fine contrast over coarse contrast, which exposure does not change. It is that of the worst
+    # direction, since a shaken photo stays sharp across the shake. A usual face has 1.
+    detail: float
     brightness: float  # the mean grey, from 0 to 1
     # The brightest parts, from 0 to 255. Eyes, teeth and sheen are bright on any well-lit skin.
     highlights: float
@@ -50,9 +64,9 @@ class Quality:
         face = image[y1:y2, x1:x2]
         grey = cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)
         small = cv2.resize(grey.astype(np.float32), (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
-        soft, softer = (cv2.GaussianBlur(small, (0, 0), sigma) for sigma in (0.8, 2.4))
+        fine, coarse = _contrasts(small, _FINE_PX), _contrasts(small, _COARSE_PX) + 1e-3
         return cls(
-            float(np.std(small - soft) / max(np.std(soft - softer), 1e-3)),
+            float((fine / np.sqrt(coarse * coarse.mean()) / _USUAL_DETAIL).min()),
             float(grey.mean()) / 255,
             highlights(face),
             float((grey >= _BURNT_OUT).mean()),

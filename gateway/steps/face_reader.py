@@ -9,6 +9,7 @@ from gateway.geometry import boxes
 from gateway.geometry.arrays import Nets, Tensors
 from gateway.imaging.picture import resized
 from gateway.nets.detections import SAME_FACE_IOU, FaceDetector
+from gateway.nets.face_cover import LEAST_PX, CoverNet
 from gateway.nets.multiemotion import EmotionNet
 from gateway.steps.face_attributes import Attributes, CloseUp
 from gateway.steps.tensors import blank_outputs, output_shapes
@@ -23,6 +24,7 @@ class FaceReader:
         self._shapes = output_shapes(FACE_READER, parameters)
         self._detector: FaceDetector = nets.chosen("face_detector", parameters, net)
         self._emotions = EmotionNet(parameters, net)
+        self._covers = CoverNet(parameters, net)
         self._attributes = Attributes(parameters, net)
 
     def __call__(self, inputs: Tensors) -> Tensors:
@@ -30,7 +32,12 @@ class FaceReader:
         faces = [CloseUp.of_row(inputs, row, outputs) for row in range(len(inputs[CROPS]))]
         self._find_again(faces)
         faces = [face for face in faces if boxes.areas(face.seen_box) > 0]
-        asked = [face for face in faces if Feature.EMOTIONS in face.features]
+        plain = [f for f in faces if f.source_px >= LEAST_PX]
+        cuts = ((face.pixels, face.seen_box, 0) for face in plain)
+        covers = self._covers.read(cuts, [face.rows["face_keypoints"] for face in plain])
+        for face, cover in zip(plain, covers, strict=True):
+            face.cover = cover
+        asked = [f for f in faces if Feature.EMOTIONS in f.features and f.cover.anything < 0.5]
         readings = self._emotions.read((face.pixels, face.seen_box, 0) for face in asked)
         for face, reading in zip(asked, readings, strict=True):
             for suffix, values in reading.items():

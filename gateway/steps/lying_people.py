@@ -3,17 +3,18 @@
 Detectors miss a quarter of the people who lie on a floor, but not once they seem to stand.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Pixels
 from gateway.geometry.rotation import Rotation
-from gateway.nets.detections import ObjectDetector, Objects, with_more
+from gateway.nets.detections import PERSON, ObjectDetector, Objects, with_more
 
 # Only wide boxes are taken from a rotated view. The upright view finds those who stand.
 _LEAST_ASPECT = 0.8
 _LEAST_LENGTH = 0.1  # of a suspect, as a share of the picture's long side
+_SIDEWAYS_LEAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,27 @@ def suspects(
     for at, *both in zip(rest, glances[::2], glances[1::2], strict=True):
         suspected[at] = any(_holds_someone(pictures[at], found, glance.score) for found in both)
     return suspected
+
+
+def are_sideways(
+    pictures: Sequence[Pixels],
+    upright: Sequence[Objects],
+    look: Callable[[Sequence[Pixels]], list[Objects]],
+) -> list[bool]:
+    """Turning a picture makes someone who lies in it clearer, and their room less clear.
+
+    If it is the picture that lies on its side, they both get clearer.
+    """
+    turned = list(map(_clearness, look(_turned(pictures))))
+    return [
+        max(both) - _clearness(seen) > _SIDEWAYS_LEAD
+        for seen, *both in zip(upright, turned[::2], turned[1::2], strict=True)
+    ]
+
+
+def _clearness(seen: Objects) -> float:
+    people, things = seen.people().scores, seen.scores[seen.categories != PERSON]
+    return float((people[people > 0.3][:5] ** 2).sum() + (things[things > 0.1][:6] ** 2).sum())
 
 
 def _holds_someone(picture: Pixels, found: Objects, min_score: float) -> bool:

@@ -13,11 +13,12 @@ from gateway.geometry.arrays import Array, Nets, Tensors
 from gateway.nets.detections import Objects, Pose, PoseNet, with_more
 from gateway.steps import posture
 from gateway.steps.cascade import Cascade
-from gateway.steps.lying_people import find_people_turned, suspects
+from gateway.steps.lying_people import are_sideways, find_people_turned, suspects
 from gateway.steps.tensors import FrameTask
 
 _LEAST_PRESENCE = 0.02
 _WITHIN = 0.8
+_GUESS = 0.2
 
 
 class ObjectFinder:
@@ -30,14 +31,18 @@ class ObjectFinder:
 
     def __call__(self, tasks: list[FrameTask]) -> None:
         """Each net is called for all the frames together."""
-        seen = self._cascade.find(tasks)
+        seen, first = self._cascade.find(tasks)
         for task, found in zip(tasks, seen, strict=True):
             if Feature.FURNITURE in task.controls.features:
                 _write_furniture(self._kept(task, found.furniture()), task.rows)
         wanted = [at for at, task in enumerate(tasks) if Feature.BODIES in task.controls.features]
-        self._find_bodies([tasks[at] for at in wanted], [seen[at] for at in wanted])
+        self._find_bodies(
+            [tasks[at] for at in wanted], [seen[at] for at in wanted], [first[at] for at in wanted]
+        )
 
-    def _find_bodies(self, tasks: list[FrameTask], seen: list[Objects]) -> None:
+    def _find_bodies(
+        self, tasks: list[FrameTask], seen: list[Objects], first: list[Objects]
+    ) -> None:
         people = [
             self._each_once(task, found)[: len(task.rows["body_bboxes"])]
             for task, found in zip(tasks, self._people(tasks, seen), strict=True)
@@ -49,7 +54,20 @@ class ObjectFinder:
         )
         for at, task in enumerate(tasks):
             by_row = dict(zip(posed[at], poses[at], strict=True))
-            _write_bodies(task, people[at], by_row, self._sure(seen[at]).furniture())
+            _write_bodies(task, people[at], by_row, posture.beds(self._sure(seen[at]), first[at]))
+        self._unjudge_sideways(tasks, first)
+
+    def _unjudge_sideways(self, tasks: list[FrameTask], first: list[Objects]) -> None:
+        """In a still that lies on its side, so does everyone. A stream is told its way up."""
+        odd = [
+            at
+            for at, task in enumerate(tasks)
+            if task.controls.retry_turned_below == ON_SUSPICION
+            and (task.rows["body_action_scores"][:, posture.LYING] >= 0.5).any()
+        ]
+        pictures, upright = [tasks[at].picture for at in odd], [first[at] for at in odd]
+        for at in compress(odd, are_sideways(pictures, upright, self._cascade.quick_look)):
+            tasks[at].rows["body_action_scores"][:] = tasks[at].rows["body_fall_scores"][:] = 0
 
     def _people(self, tasks: list[FrameTask], seen: list[Objects]) -> list[Objects]:
         people = [found.people() for found in seen]
@@ -88,11 +106,9 @@ class ObjectFinder:
         return rows[sides[rows] >= self._least_pose_size * task.scale][: self._most_poses]
 
 
-def _write_bodies(
-    task: FrameTask, people: Objects, poses: dict[int, Pose], furniture: Objects
-) -> None:
+def _write_bodies(task: FrameTask, people: Objects, poses: dict[int, Pose], beds: Array) -> None:
     rows, shape = task.rows, task.picture.shape[:2]
-    judged = {at: posture.judge(people.boxes[at], poses[at], furniture, shape) for at in poses}
+    judged = {at: posture.judge(people.boxes[at], poses[at], beds, shape) for at in poses}
     lying = [at for at, (actions, _) in judged.items() if actions.argmax() == posture.LYING]
     upright = [at for at, pose in poses.items() if pose.whole >= 0.5 and at not in lying]
     for row, at in enumerate(_but_for_limbs(people.boxes, lying, upright)):
@@ -100,9 +116,19 @@ def _write_bodies(
         # A pose net is seldom sure of a lying person, so a wide box is judged without it.
         if at in poses and (poses[at].presence >= _LEAST_PRESENCE or at in lying):
             actions, fallen = judged[at]
-            rows["body_joints_keypoints"][row] = poses[at].joints * [1, 1, poses[at].presence]
+            points = _scored(poses[at], shape)
+            rows["body_head_keypoints"][row] = points[:5]
+            rows["body_joints_keypoints"][row] = points[5:]
             rows["body_action_scores"][row] = actions
-            rows["body_fall_scores"][row] = 1 - fallen, fallen
+            rows["body_fall_scores"][row] = (0, 0) if fallen is None else (1 - fallen, fallen)
+
+
+def _scored(pose: Pose, shape: tuple[int, ...]) -> Array:
+    """A joint at or past the picture's edge is a guess."""
+    points: Array = np.r_[pose.head, pose.joints]
+    is_inside = ((points[:, :2] > 1) & (points[:, :2] < np.subtract(shape[::-1], 1))).all(axis=1)
+    points[:, 2] *= pose.presence * np.where(is_inside, 1, _GUESS)
+    return points
 
 
 def _but_for_limbs(found: Array, lying: list[int], upright: list[int]) -> list[int]:

@@ -11,30 +11,64 @@ from gateway.nets.detections import BED, COUCH, Objects, Pose
 
 LYING = 2  # of standing, sitting, lying, bending and crouching
 _SHOULDERS, _HIPS, _KNEES, _ANKLES = ([row, row + 1] for row in (0, 6, 8, 10))
-# The detector takes floors for beds, so a bed may weaken a fall but never rule it out.
-_MOST_FURNITURE_DISCOUNT = 0.3
+# Tuned on the clips that `benchmarks.falls` does not set aside.
+_FIRST_LOOK_BED = 0.35
+_BED_SIDE, _DOUBTED_BED_SIDE = 0.03, 0.2  # the share of its height that must show below a sleeper
+_HEADROOM, _OVER_A_BED, _IN_BED_DISCOUNT = 0.3, 0.85, 0.15
 _EDGE_PX = 4
 _WIDEST_BUST = 1.55
+_NARROW, _SHORT_TORSO, _ON_FEET = 0.55, 0.24, 0.4  # each of the box's height
 # These two were tuned for MoveNet on the GMDCSA-24 clips.
 _LEAST_TORSO = 0.33  # of the box's height
 _LEAST_THIGH = 0.76  # its drop, over the shin's
 
 
+def beds(sure: Objects, first_look: Objects) -> Array:
+    """Boxes within which someone who lies is on a bed or a couch, and not on the floor before it.
+
+    DETR takes the floor under a lying person for a bed, so one that only it sees must be deeper.
+    """
+    places = []
+    for seen, side in (
+        (first_look[first_look.scores >= _FIRST_LOOK_BED], _BED_SIDE),
+        (sure, _DOUBTED_BED_SIDE),
+    ):
+        soft = seen.boxes[np.isin(seen.categories, [BED, COUCH])]
+        places.append(soft - boxes.sizes(soft)[:, 1:] * [0, _HEADROOM, 0, side])
+    return np.concatenate(places)
+
+
 def judge(
-    box: Array, pose: Pose, furniture: Objects, shape: tuple[int, ...]
-) -> tuple[Array, float]:
-    """The five actions' scores, and the score for having fallen.
+    box: Array, pose: Pose, beds: Array, shape: tuple[int, ...]
+) -> tuple[Array, float | None]:
+    """The five actions' scores, and the score for having fallen, or `None` if that is open.
 
     The five sum to 1. They are all 0 for someone upright whose legs do not show.
     """
     lying = _lying(box, pose, shape)
     standing, sitting, bending, crouching = _upright_actions(pose) * (1 - lying)
     actions = np.array([standing, sitting, lying, bending, crouching])
-    known = lying >= 0.5 or _legs_show(box, pose)
-    soft = furniture[np.isin(furniture.categories, [BED, COUCH])]
-    on_furniture = (boxes.shares_inside(box[None], soft.boxes)[0] * soft.scores).max(initial=0)
-    fallen = lying * (1 - _MOST_FURNITURE_DISCOUNT * on_furniture)
-    return actions * known, float(fallen)
+    actions *= lying >= 0.5 or _legs_show(box, pose)
+    under = beds[boxes.shares_inside(box[None], beds)[0] >= _OVER_A_BED]
+    if (box[3] < under[:, 3]).any():
+        return actions, lying * _IN_BED_DISCOUNT
+    if lying >= 0.5:  # the picture's edge may hide the side of a bed
+        return actions, None if len(under) and box[3] > shape[0] - _EDGE_PX else lying
+    return actions, lying if lying < 0.25 and _is_upright(box, pose) else None
+
+
+def _is_upright(box: Array, pose: Pose) -> bool:
+    """Not lying by its box is not enough: someone who fell towards the camera is not wide."""
+    width, height = boxes.sizes(box)
+    shoulders, hips, ankles = (_middle(pose, pair) for pair in (_SHOULDERS, _HIPS, _ANKLES))
+    head_is_up = pose.nose[1] < shoulders[1] < hips[1]
+    if width < _NARROW * height:
+        return bool(head_is_up or pose.whole < 0.5 or ankles[1] - hips[1] > _ON_FEET * height)
+    torso_is_up = _tilt(shoulders, hips) < 40 and hips[1] - shoulders[1] > _SHORT_TORSO * height
+    on_feet = _legs_show(box, pose) and ankles[1] - hips[1] > _ON_FEET * height
+    eyes_are_level = abs(_tilt(*pose.head[1:3, :2]) - 90) < 30 and pose.head[:3, 2].min() > 0.2
+    is_a_bust = eyes_are_level and pose.nose[1] < shoulders[1] and not _legs_show(box, pose)
+    return bool((head_is_up and torso_is_up) or (on_feet and width < height) or is_a_bust)
 
 
 def _over(value: float, threshold: float, softness: float) -> float:

@@ -12,7 +12,7 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
-from gateway.analysis.options import Options
+from gateway.analysis.options import Detail, Options
 from gateway.imaging.video_frame import parse_aspect_ratio
 from gateway.options import AnyCase, Numeric, split_commas
 
@@ -76,6 +76,8 @@ class Polygon(AnyCase):
 class StreamOptions(Options):
     is_still = False
 
+    detail: Detail = "standard"
+    """`high` also searches each frame in tiles, and `auto` those with signs of small faces."""
     rest_zone: Rectangles = ()
     """`x1,y1,x2,y2` in pixels or shares, where lying is fine. Repeat for more.
     They replace detected beds."""

@@ -61,7 +61,7 @@ class Stream:
                     zones = zones_of(self._options, info)
                     glimpse, unchanged = BLANK, frozenset[Feature]()
                     if self._options.wanted & _OBJECTS:
-                        glimpse = await asyncio.to_thread(glimpse_of, prepared.views[0].pixels)
+                        glimpse = await asyncio.to_thread(glimpse_of, prepared.view.pixels)
                         setting = info.width, info.height, glimpse.shape, contract.model.version
                         if contract.takes("features"):  # or else every net runs anyway
                             unchanged = self._changes.unchanged(glimpse, time_s, setting)

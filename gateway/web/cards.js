@@ -24,12 +24,13 @@ function card(face, index, source, image) {
   );
   const parts = emotion
     ? [bars(emotion.scores), ...(emotion.valence === null || emotion.arousal === null ? [] : [plot(emotion)])]
-    : [html("p", { class: "quiet" }, "No emotion: it was not asked for, or the face is too small.")];
+    : [html("p", { class: "quiet" }, "No emotion: it was not asked for, or the face is covered or too small.")];
   return html("article", { class: "panel card" }, heading, ...parts, attributes(face));
 }
 
-function attributes({ pose, eyes_open: eyes, smile, mouth_open: mouth, problems }) {
+function attributes({ pose, eyes_open: eyes, smile, mouth_open: mouth, mask, sunglasses, problems }) {
   const angle = (degrees, above, below) => `${Math.abs(Math.round(degrees))}° ${degrees > 0 ? above : below}`;
+  const wears = (belief) => (belief ? (belief.value ? "yes" : "no") : "cannot tell");
   const turns = pose && [
     `turned ${angle(pose.yaw, "right", "left")}`,
     `looking ${angle(pose.pitch, "up", "down")}`,
@@ -39,6 +40,8 @@ function attributes({ pose, eyes_open: eyes, smile, mouth_open: mouth, problems 
     Pose: turns?.join(", "),
     Eyes: eyes && (eyes.value ? "open" : "closed"),
     Mouth: mouth && `${mouth.value ? "open" : "closed"}${smile?.value ? ", smiling" : ""}`,
+    Mask: problems && wears(mask),
+    Sunglasses: problems && wears(sunglasses),
     Problems: problems && (problems.map(words).join(", ") || "none"),
   }).filter(([, text]) => text);
   return html("dl", {}, ...rows.flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));

@@ -25,7 +25,7 @@ def test_the_crew_has_three_faces_with_emotions_and_three_bodies_with_joints(api
     assert centres(result["faces"]) == approx(CREW_FACE_CENTRES, abs=7)
     assert len(result["bodies"]) == 3
     for body in result["bodies"]:
-        assert len(body["joints"]) == 12
+        assert len(body["joints"]) == 17
         assert body["joints"]["left_shoulder"]["x"] > body["joints"]["right_shoulder"]["x"]
         assert body["fall"]["fallen"] is False
         assert body["type"] is None
@@ -154,7 +154,7 @@ def test_the_small_faces_of_several_images_share_calls(triton):
         service.analyze(files[0][1], features="emotions")
         before = statistics(service, triton)["face_reader"]
 
-        service.post("/v1/analyze/batch?features=emotions", files=files)
+        service.post("/v1/analyze/batch?features=emotions&detail=standard", files=files)
 
         crops, calls = np.subtract(statistics(service, triton)["face_reader"], before)
     assert crops == 72
@@ -244,7 +244,7 @@ def test_models_says_where_each_field_comes_from(api):
     model = api.get("/v1/models").json()["models"][0]
 
     assert model == api.get("/v1/models/multiensemble").json()
-    assert len(model["outputs"]) == 20
+    assert len(model["outputs"]) == 22
     nets = [model[job] for job in ("face_detector", "object_detector", "partner_detector")]
     assert nets in (["yunet_n", "detr", "yolox_nano"], ["yunet", "detr", None])
     fields = ("emotion", "valence", "action_units", "fall", "type")

@@ -10,7 +10,8 @@ from gateway.contract.fields import MESH_POINTS
 from gateway.geometry.rotation import Rotation
 from tests.support.images import CREW, SAMPLES, boxes, crew, painted, saved, shared
 
-ATTRIBUTES = ("pose", "eyes_open", "smile", "mouth_open", "quality", "problems", "mesh_points")
+BELIEFS = ("eyes_open", "smile", "mouth_open", "mask", "sunglasses", "covered")
+ATTRIBUTES = ("pose", *BELIEFS, "quality", "problems", "mesh_points")
 
 
 def portrait():

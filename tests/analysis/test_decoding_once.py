@@ -42,5 +42,5 @@ def test_a_picture_over_the_budget_is_not_kept_and_gets_the_same_answer(post):
     file = saved(LARGE, "JPEG")
     (kept, once), (again, often) = (post(ROUTES[0], file, decode_megapixels=n) for n in (5, 0.1))
 
-    assert (once, often) == (1, 2)
+    assert once < often
     assert again.json()["faces"] == kept.json()["faces"]

@@ -221,7 +221,7 @@ def test_what_an_answer_lacks_is_told(plain, tmp_path):
     painted(faces=grid(144)).save(tmp_path / "crowd.png")
 
     flags = ["--format", "csv", "--min-score", 0.1, "--features", "faces", "--url", plain.url]
-    result = command("analyze", tmp_path, *flags)
+    result = command("analyze", tmp_path, *flags, "--detail", "standard")
 
     (row,) = csv.DictReader(io.StringIO(result.stdout))
     assert (row["faces"], row["truncated"], result.returncode) == ("128", "true", 1)

@@ -34,7 +34,7 @@ def test_with_no_card_the_gateway_assumes_and_says_so(plain):
 @pytest.mark.parametrize("count", [0, 1, 12, 13, 128])
 def test_every_face_gets_its_own_emotion(plain, count):
     faces = [(x1, y1, x2 + index % 5 * 4, y2) for index, (x1, y1, x2, y2) in enumerate(grid(count))]
-    result = plain.analyze(saved(painted(faces=faces)))
+    result = plain.analyze(saved(painted(faces=faces)), detail="standard")
 
     assert boxes(result["faces"]).tolist() == sorted(map(list, faces))
     assert result["truncated"] is (count == 128)

@@ -33,16 +33,15 @@ def test_a_views_corners_map_to_the_images(frame, width, height, fit):
 
 @given(frames, sides, sides)
 def test_at_most_eleven_tiles_cover_the_image(frame, width, height):
-    tiles = views.tile_views(picture(width, height), frame)
+    scale, image = views.tile_scale(frame, width, height), picture(width, height)
+    parts = views.tile_regions((0, 0, width, height), scale, frame)
+    tiles = [views.tile_view(image, part, scale) for part in parts]
     regions = np.array([tile.placement.region for tile in tiles]).reshape(-1, 4)
 
     assert len(tiles) <= 11
     assert all((np.array(tile.extent) <= frame).all() for tile in tiles)
-    if tiles:
-        points = np.random.default_rng(0).random((200, 2)) * (width, height)
-        assert (
-            (boxes.overlaps(boxes.around(points, np.full(2, 0.01)), regions) > 0).any(axis=1).all()
-        )
+    points = np.random.default_rng(0).random((200, 2)) * (width, height)
+    assert (boxes.overlaps(boxes.around(points, np.full(2, 0.01)), regions) > 0).any(axis=1).all()
 
 
 def test_a_float_frame_follows_the_card():

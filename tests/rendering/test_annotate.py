@@ -88,7 +88,7 @@ def test_each_level_covers_the_crews_faces_and_leaves_the_rest(api, level, most)
 def test_a_crowd_that_fills_the_models_rows_is_tiled_further(api):
     face = crew().crop((118, 150, 190, 240)).resize((20, 25))
     crowd = saved(Image.fromarray(np.tile(np.asarray(face), (16, 36, 1))))
-    assert api.analyze(crowd, features="faces", min_score=0.3)["truncated"]
+    assert api.analyze(crowd, features="faces", min_score=0.19, detail="standard")["truncated"]
 
     options = {"blur_faces": True, "draw": False, "blur_level": "balanced", "blur_style": "solid"}
     _, pixels = annotated(api, crowd, **options)

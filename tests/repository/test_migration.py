@@ -71,7 +71,7 @@ def test_weights_given_with_the_flag_stay_the_users(tmp_path):
     migrate(old, Settings())
 
     assert (old / "multiemotion/1/model.onnx").read_bytes() == b"mine"
-    assert "model_labelled" not in read_spec(old / "multiensemble").parameters
+    assert "valence" not in read_spec(old / "multiensemble").parameters["model_labelled"]
 
 
 @pytest.mark.parametrize("target", [Target.CPU, Target.GPU])

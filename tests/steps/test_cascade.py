@@ -41,7 +41,7 @@ def find(nano, detr=(), profile="detr", features=BOTH, retry=ON_SUSPICION):
     parameters |= {"detector_pixels": SIZE.prod(), **description.parameters}
     controls = Controls(frozenset(features), retry_turned_below=retry)
     task = FrameTask(np.zeros((*SIZE[::-1], 3), np.uint8), 1, controls, {})
-    (found,) = Cascade(parameters, net).find([task])
+    (found,), _ = Cascade(parameters, net).find([task])
     return found, "detr" in asked
 
 

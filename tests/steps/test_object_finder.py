@@ -55,6 +55,7 @@ def test_a_mixed_batch_shares_each_call_and_turns_only_the_suspect():
         ("detr", 4, True),
         ("detr", 2, False),
         ("movenet", 3, True),
+        ("detr", 2, False),  # whether it is the picture that lies on its side
     ]
 
 

@@ -83,13 +83,15 @@ def test_a_person_in_a_turned_frame_maps_back():
     assert found.boxes == approx(np.array([[50, 300, 350, 380]]), abs=2)
 
 
-NO_FURNITURE = Objects(np.zeros((0, 4)), np.zeros(0), np.zeros(0))
+NO_BEDS = np.zeros((0, 4))
 ACTIONS = ["standing", "sitting", "lying", "bending", "crouching"]
 
 
 def pose(nose, shoulder, hip, knee, ankle, fit=0.7, knees_seen=1, whole=1):
     joints = np.repeat([shoulder, shoulder, shoulder, hip, knee, ankle], 2, axis=0)
-    return Pose(np.c_[joints, np.ones(12)], np.array(nose), 1.0, fit, knees_seen, whole)
+    return Pose(
+        np.c_[joints, np.ones(12)], np.tile([*nose, 1], (5, 1)), 1.0, fit, knees_seen, whole
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,22 +125,22 @@ def pose(nose, shoulder, hip, knee, ankle, fit=0.7, knees_seen=1, whole=1):
     ],
 )
 def test_actions_follow_the_box_and_the_joints(action, box, joints):
-    scores, fallen = posture.judge(np.array(box, float), pose(*joints), NO_FURNITURE, (405, 720))
+    scores, fallen = posture.judge(np.array(box, float), pose(*joints), NO_BEDS, (405, 720))
 
     assert ACTIONS[scores.argmax()] == action
     assert scores.sum() == approx(1)
     assert (fallen > 0.5) == (action == "lying")
 
 
-def test_a_bed_lowers_a_fall_but_never_vetoes_it():
-    box, guess = np.array([200.0, 300, 500, 370]), pose(*[(350, 335)] * 5, fit=0.1, whole=0)
-    bed = Objects(np.array([[100.0, 250, 600, 400]]), np.array([0.99]), np.array([detections.BED]))
-
-    on_floor, on_bed = (
-        posture.judge(box, guess, seen, (405, 720))[1] for seen in (NO_FURNITURE, bed)
-    )
-
-    assert 0.5 < on_bed < on_floor - 0.2
+@pytest.mark.parametrize(
+    ("bottom", "by_both_nets", "fallen"),
+    [(340, True, False), (340, False, True), (322, True, True)],
+)
+def test_a_bed_excuses_lying_only_if_its_side_shows_below_the_body(bottom, by_both_nets, fallen):
+    box, guess = np.array([200.0, 250, 500, 320]), pose(*[(350, 285)] * 5, fit=0.1, whole=0)
+    bed = Objects(np.array([[100.0, 200, 600, bottom]]), np.ones(1), np.array([detections.BED]))
+    beds = posture.beds(bed, bed if by_both_nets else bed[:0])
+    assert (posture.judge(box, guess, beds, (405, 720))[1] > 0.5) == fallen
 
 
 BUST = [(350, 240), (350, 320), (350, 380), (350, 390), (350, 395)]
@@ -155,8 +157,8 @@ BUST = [(350, 240), (350, 320), (350, 380), (350, 390), (350, 395)]
     ids=["cut off", "behind a table", "a wide bust", "the top of a head"],
 )
 def test_without_legs_there_is_no_action_and_no_fall(box, guess):
-    scores, fallen = posture.judge(np.array(box, float), guess, NO_FURNITURE, (405, 720))
-    assert (scores.any(), fallen < 0.2) == (False, True)
+    scores, fallen = posture.judge(np.array(box, float), guess, NO_BEDS, (405, 720))
+    assert (scores.any(), (fallen or 0) < 0.2) == (False, True)
 
 
 WHOLE, TO_THE_WAIST, CHILD = (100, 50, 200, 350), (102, 51, 198, 180), (120, 200, 180, 350)

@@ -11,7 +11,9 @@ from training.emotion.ferplus import SIDE
 _HALF_CROP = 50
 
 
-def pipeline_crop(face: Array, box: Array, rng: np.random.Generator | None = None) -> Array:
+def pipeline_crop(
+    face: Array, box: Array, rng: np.random.Generator | None = None, occluded_share: float = 0.3
+) -> Array:
     """`box` of the face, centred on black, from 0 to 1. With `rng`, as a worse photo of it."""
     centre, size, angle = boxes.centres(box), boxes.sizes(box), 0.0
     border, outside = cv2.BORDER_CONSTANT, 128.0
@@ -32,7 +34,7 @@ def pipeline_crop(face: Array, box: Array, rng: np.random.Generator | None = Non
     ).astype(np.float32)
     crop /= 255
     if rng is not None:
-        crop = _relit_and_occluded(crop, rng)
+        crop = _relit_and_occluded(crop, rng, occluded_share)
     inside = np.abs(np.arange(SIDE) - (SIDE - 1) / 2)[:, None] <= size / step / 2
     masked: Array = crop * (inside[:, 1:] & inside[:, 0])
     return masked
@@ -48,9 +50,9 @@ def _degraded(face: Array, rng: np.random.Generator) -> Array:
     return face
 
 
-def _relit_and_occluded(crop: Array, rng: np.random.Generator) -> Array:
+def _relit_and_occluded(crop: Array, rng: np.random.Generator, occluded_share: float) -> Array:
     crop = crop ** np.exp(rng.normal(0, 0.22)) * rng.uniform(0.65, 1.2) + rng.normal(0, 0.05)
-    if rng.random() < 0.3:
+    if rng.random() < occluded_share:
         (x, y), (width, height) = rng.integers(0, 40, 2), rng.integers(6, 18, 2)
         crop[y : y + height, x : x + width] = rng.random()
     if rng.random() < 0.5:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 _WIDTHS = (24, 48, 96, 192)
 
 
-def _layer(inputs: int, outputs: int) -> list[nn.Module]:
+def layer(inputs: int, outputs: int) -> list[nn.Module]:
     return [
         nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
         nn.BatchNorm2d(outputs),
@@ -23,10 +23,10 @@ class EmotionNet(nn.Module):  # type: ignore[misc]  # mypy does not look into to
     def __init__(self) -> None:
         super().__init__()
         # Pooling first spares the normalisation the largest map.
-        stem, *rest = _layer(1, _WIDTHS[0])
+        stem, *rest = layer(1, _WIDTHS[0])
         layers = [stem, nn.MaxPool2d(2), *rest]
         for inputs, outputs in pairwise(_WIDTHS):
-            layers += [*_layer(inputs, outputs), *_layer(outputs, outputs), nn.MaxPool2d(2)]
+            layers += [*layer(inputs, outputs), *layer(outputs, outputs), nn.MaxPool2d(2)]
         head = nn.Linear(_WIDTHS[-1] * 9, 7 + 8 + 2)
         self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.3), head)
 

@@ -30,30 +30,35 @@ class Survey:
 def survey(faces: Array, yunet_net: Net, blazeface_net: Net, mesh_net: Net) -> Survey:
     found = np.full((len(faces), 2, 4), np.nan, np.float32)
     meshes = np.full((len(faces), 468, 3), np.nan, np.float32)
-    finder = yunet.YuNet({"yunet_score": "0.4"}, lambda _: yunet_net)
     for index, face in enumerate(track(faces, "Finding boxes and meshes")):
-        grey = np.pad(face, _MARGIN, constant_values=128)
-        scene = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        (by_yunet,) = finder.look([_zoomed(scene, _YUNET_ZOOM)], 0.4)
+        scene = _scene(face)
         by_blazeface = blazeface.look(_zoomed(scene, _BLAZEFACE_ZOOM), blazeface_net, 0.3)
-        views = (
-            _the_face(by_yunet.scaled(1 / _YUNET_ZOOM)),
-            _the_face(by_blazeface.scaled(1 / _BLAZEFACE_ZOOM)),
-        )
+        views = found_by_yunet(face, yunet_net), _the_face(by_blazeface.scaled(1 / _BLAZEFACE_ZOOM))
         for detector, view in enumerate(views):
             if len(view):
-                found[index, detector] = view.boxes[0] - _MARGIN
+                found[index, detector] = view.boxes[0]
         if len(best := Faces.joined(list(views))[:1]):
             eye_line = best.landmarks[0, 1] - best.landmarks[0, 0]
-            (mesh,) = face_mesh.fit_meshes(mesh_net, [(scene, best.boxes[0], eye_line)])
+            (mesh,) = face_mesh.fit_meshes(mesh_net, [(scene, best.boxes[0] + _MARGIN, eye_line)])
             if mesh.presence >= 0.5:
                 meshes[index] = mesh.points - [_MARGIN, _MARGIN, 0]
     return Survey(found, meshes)
 
 
-def _the_face(faces: Faces) -> Faces:
-    whole = np.array([[0, 0, SIDE, SIDE]]) + _MARGIN
-    return faces[boxes.ious(faces.boxes, whole)[:, 0] > 0.35].distinct()[:1]
+def found_by_yunet(face: Array, net: Net) -> Faces:
+    finder = yunet.YuNet({"yunet_score": "0.4"}, lambda _: net)
+    (seen,) = finder.look([_zoomed(_scene(face), _YUNET_ZOOM)], 0.4)
+    return _the_face(seen.scaled(1 / _YUNET_ZOOM))
+
+
+def _scene(face: Array) -> Array:
+    return cv2.cvtColor(np.pad(face, _MARGIN, constant_values=128), cv2.COLOR_GRAY2RGB)
+
+
+def _the_face(in_scene: Faces) -> Faces:
+    faces = Faces(in_scene.boxes - _MARGIN, in_scene.scores, in_scene.landmarks - _MARGIN)
+    overlaps = boxes.ious(faces.boxes, np.array([[0, 0, SIDE, SIDE]]))[:, 0]
+    return faces[overlaps > 0.35].distinct()[:1]
 
 
 def _zoomed(scene: Array, zoom: float) -> Array:

@@ -93,7 +93,7 @@ async def slanted_faces(
 
     async def look(frames: list[list[_Window]]) -> list[list[Face]]:
         """The faces of each window, in order."""
-        async with source.frames(len(frames), frame):
+        async with source.tiles(len(frames), frame):
             shown = await source.read(full_scale, lambda p: [_view(p, f, frame) for f in frames])
             answers = await ensemble.look_at(source.job, [(view, _CONTROLS) for view in shown])
         each = (answer.faces(view.placement) for answer, view in zip(answers, shown, strict=True))

@@ -6,16 +6,16 @@ Each `blur_level`'s numbers were tuned for YuNet, on the photos that docs/hiding
 import math
 from dataclasses import dataclass, replace
 
-from gateway.analysis.findings import FoundFace, is_cut_off
+from gateway.analysis.findings import FoundFace
 from gateway.analysis.request_image import RequestImage
+from gateway.analysis.tiles import TileSearch
 from gateway.backend.ensemble import Ensemble, Frame
-from gateway.contract.answers import FrameAnswer
-from gateway.contract.fields import FACES, Feature
+from gateway.contract.fields import Feature
 from gateway.contract.inputs import Controls
 from gateway.errors import InvalidOption
 from gateway.imaging import views
 from gateway.imaging.picture import Picture, full_scale
-from gateway.imaging.views import Placement, Region, Size, View
+from gateway.imaging.views import Size, View
 from gateway.options import BlurLevel
 from gateway.results import Body, ImageInfo
 
@@ -26,15 +26,8 @@ _ONLY_FACES = frozenset({Feature.FACES})
 _LARGE_PHOTO_SCALE, _LARGE_PHOTO_TILES = 0.75, 64
 # A face that is too large to lie whole in any tile must be large enough for the scale before.
 _MOST_STEP = 3.5
-_LEAST_STEP = 1.2
-# A face this large in the whole picture's frame is seen well there. If only a tile shows one, it
-# is a floor or a shadow.
-_PLAIN_FACE_PX = 80
-_QUARTERS = 1.65  # the most that four overlapping tiles enlarge one
 _CROWD, _SMALL_FACE_PX, _LIKELY = 4, 20, 0.5  # a tile with this many small faces is cut further
-_FULL_TILE_ZOOM = 8  # a tile that fills the model's rows even at this scale is given up
 _MOST_TILES = 1200
-_AT_ONCE = 24  # tiles in memory
 
 
 @dataclass(frozen=True)
@@ -93,15 +86,6 @@ class SweepResult:
     bodies: list[Body]
 
 
-@dataclass(frozen=True)
-class _Tile:
-    region: Region
-    scale: float
-
-    def cut_up(self, scale: float, frame: Size) -> list["_Tile"]:
-        return [_Tile(part, scale) for part in views.tile_regions(self.region, scale, frame)]
-
-
 async def sweep(source: RequestImage, ensemble: Ensemble, level: SearchLevel) -> SweepResult:
     contract, frame = ensemble.contract, ensemble.contract.frame_size
 
@@ -113,43 +97,25 @@ async def sweep(source: RequestImage, ensemble: Ensemble, level: SearchLevel) ->
         expected = int(level.covers_bodies_heads)  # with nobody found, the picture is tried turned
         return view, Controls(features, level.least_score, 0, expected, view.extent)
 
-    async def look_at_tiles(tiles: list[_Tile]) -> list[tuple[FrameAnswer, Placement]]:
-        async with source.frames(len(tiles), frame):
-            cuts = await source.read(
-                lambda *_: max(tile.scale for tile in tiles),
-                lambda picture: [views.tile_view(picture, t.region, t.scale) for t in tiles],
-            )
-            answers = await ensemble.look_at(source.job, list(map(framed, cuts)))
-            return [(answer, view.placement) for answer, view in zip(answers, cuts, strict=True)]
+    def is_crowded(seen: list[FoundFace], scale: float) -> bool:
+        small = sum(s.face.score >= _LIKELY and s.side * s.scale < _SMALL_FACE_PX for s in seen)
+        return small >= _CROWD and scale <= level.crowd_zoom
 
     bodies = {Feature.BODIES} & contract.features if level.is_full else set()
-    async with source.frames(1, frame):
+    async with source.frame(frame):
         # At the scale that the tiles will need.
         image, view = await source.read(full_scale, first_cut)
         (answer,) = await ensemble.look_at(source.job, [framed(view, _ONLY_FACES | bodies)])
-    swept = SweepResult(image, _sightings(answer, view.placement), answer.bodies(view.placement))
-
-    whole = _Tile(view.placement.region, min(view.placement.scale))
+    search = TileSearch(source, ensemble, image, view.placement, framed, _MOST_TILES, is_crowded)
     scales = _scales(frame, image.width, image.height, level)
-    waiting = [tile for scale in scales for tile in whole.cut_up(scale, frame)]
-    waiting = waiting or _further(whole, answer, swept.found_faces, frame, level)
-    finest, spent, overflowed = max(scales, default=0), 0, answer.is_full(FACES)
-    while waiting:
-        if spent + len(waiting) > _MOST_TILES:
-            raise _too_crowded()
-        tiles, waiting = waiting[:_AT_ONCE], waiting[_AT_ONCE:]
-        spent += len(tiles)
-        for tile, (answer, placement) in zip(tiles, await look_at_tiles(tiles), strict=True):
-            seen = _sightings(answer, placement)
-            # A smaller scale showed large or cut-off faces better, unless its rows were all taken.
-            if not overflowed:
-                seen = [s for s in seen if not is_cut_off(s.face, placement, image)]
-                seen = [s for s in seen if s.side * whole.scale < _PLAIN_FACE_PX]
-            swept.found_faces.extend(seen)
-            overflowed |= answer.is_full(FACES)
-            if tile.scale >= finest:
-                waiting += _further(tile, answer, seen, frame, level)
-    return swept
+    await search.start(answer, [tile for scale in scales for tile in search.tiles(scale)])
+    if search.gave_up:
+        raise InvalidOption(
+            "blur_faces found more faces than the model can list, even tile by tile, so some would "
+            "be missed; cut the image into parts.",
+            reason="too_crowded",
+        )
+    return SweepResult(image, search.found_faces, answer.bodies(view.placement))
 
 
 def _scales(frame: Size, width: int, height: int, level: SearchLevel) -> list[float]:
@@ -157,30 +123,7 @@ def _scales(frame: Size, width: int, height: int, level: SearchLevel) -> list[fl
     large = min(views.tile_scale(frame, width, height, _LARGE_PHOTO_TILES), _LARGE_PHOTO_SCALE)
     finest = min(max(views.tile_scale(frame, width, height), large), level.most_zoom)
     whole = views.frame_scale(frame, width, height)
-    if finest < whole * _LEAST_STEP:
+    if finest < whole * views.LEAST_TILE_GAIN:
         return []
     steps = math.ceil(math.log(finest / whole, _MOST_STEP))
     return [finest * (whole / finest) ** (step / steps) for step in reversed(range(steps))]
-
-
-def _further(
-    tile: _Tile, answer: FrameAnswer, seen: list[FoundFace], frame: Size, level: SearchLevel
-) -> list[_Tile]:
-    scale = tile.scale * _QUARTERS
-    if answer.is_full(FACES) and scale > _FULL_TILE_ZOOM:
-        raise _too_crowded()
-    small = sum(s.face.score >= _LIKELY and s.side * s.scale < _SMALL_FACE_PX for s in seen)
-    crowded = small >= _CROWD and scale <= level.crowd_zoom
-    return tile.cut_up(scale, frame) if crowded or answer.is_full(FACES) else []
-
-
-def _sightings(answer: FrameAnswer, placement: Placement) -> list[FoundFace]:
-    return [FoundFace(face, min(placement.scale)) for face in answer.faces(placement)]
-
-
-def _too_crowded() -> InvalidOption:
-    return InvalidOption(
-        "blur_faces found more faces than the model can list, even tile by tile, so some would be "
-        "missed; cut the image into parts.",
-        reason="too_crowded",
-    )

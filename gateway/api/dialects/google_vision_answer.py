@@ -6,10 +6,17 @@ The enums are those of `image_annotator.proto`.
 from collections.abc import Callable
 from enum import IntEnum
 
+import numpy as np
+
 from gateway.api.dialects.common import Json, faces_of, feelings, points_of
-from gateway.results import Analysis, Face
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
+from gateway.geometry.rotation import Rotation
+from gateway.results import Analysis, Face, ImageInfo
 
 Spelling = Callable[[IntEnum], int | str]
+
+_HEAD_MARGINS = (-0.2, -0.28, 0.2, 0.06)  # for hair and ears, in the face's own width and height
 
 
 class FeatureType(IntEnum):
@@ -112,16 +119,22 @@ _LANDMARKS = {
 
 
 def annotated(analysis: Analysis, max_results: int, spelled: Spelling) -> Json:
-    faces = [_annotation(face, spelled) for face in faces_of(analysis)[:max_results]]
+    faces = [_annotation(f, analysis.image, spelled) for f in faces_of(analysis)[:max_results]]
     return {"faceAnnotations": faces} if faces else {}
 
 
-def _annotation(face: Face, spelled: Spelling) -> Json:
-    x1, y1, x2, y2 = map(round, face.box.corners)
-    box = {"vertices": [{"x": x, "y": y} for x, y in ((x1, y1), (x2, y1), (x2, y2), (x1, y2))]}
+def _polygon(box: Array) -> Json:
+    x1, y1, x2, y2 = map(round, box.tolist())
+    return {"vertices": [{"x": x, "y": y} for x, y in ((x1, y1), (x2, y1), (x2, y2), (x1, y2))]}
+
+
+def _annotation(face: Face, image: ImageInfo, spelled: Spelling) -> Json:
+    box, turn = np.array(face.box.corners), Rotation(face.rotation or 0, image.width, image.height)
+    upright = turn.boxes(box)
+    head = turn.back.boxes(upright + np.tile(boxes.sizes(upright), 2) * _HEAD_MARGINS)
     annotation: Json = {
-        "boundingPoly": box,
-        "fdBoundingPoly": box,
+        "boundingPoly": _polygon(boxes.clipped(head, image.width, image.height)),
+        "fdBoundingPoly": _polygon(box),
         "landmarks": [
             {"type": spelled(kind), "position": {"x": point.x, "y": point.y}}
             for kind, point in points_of(face, _LANDMARKS).items()

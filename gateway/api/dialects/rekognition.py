@@ -3,6 +3,7 @@
 AWS's clients post every operation to `/`, and name it in a header.
 """
 
+from collections.abc import Mapping
 from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -22,7 +23,7 @@ from gateway.api.dialects.common import (
 from gateway.api.image_request import deadline, image_request
 from gateway.api.reading.upload import Bounds, Part
 from gateway.api.services import Services, ServicesDep
-from gateway.errors import ClientLeft, GatewayError, MissingImage
+from gateway.errors import ClientLeft, GatewayError, InvalidOption, MissingImage
 from gateway.options import quoted
 from gateway.results import Analysis, Belief, Emotion, Face, ImageInfo
 from gateway.scheduling.callers import NOBODY
@@ -45,6 +46,15 @@ Attribute = Literal[
 ]
 
 _MOST_FACES = 100
+_NEVER_GIVEN = {"AGE_RANGE", "BEARD", "EYE_DIRECTION", "EYEGLASSES", "GENDER", "MUSTACHE"}
+# Each attribute's member of the answer, and our field.
+_BELIEFS: dict[Attribute, tuple[str, str]] = {
+    "SMILE": ("Smile", "smile"),
+    "EYES_OPEN": ("EyesOpen", "eyes_open"),
+    "MOUTH_OPEN": ("MouthOpen", "mouth_open"),
+    "SUNGLASSES": ("Sunglasses", "sunglasses"),
+    "FACE_OCCLUDED": ("FaceOccluded", "covered"),
+}
 # Rekognition's left is the viewer's, and ours is the subject's.
 _DEFAULT_LANDMARKS = {
     "eyeLeft": "right_eye",
@@ -111,6 +121,16 @@ class DetectFaces(BaseModel):
     def wants(self, attribute: Attribute) -> bool:
         return not {attribute, "ALL"}.isdisjoint(self.attributes or ())
 
+    def refuse_what_is_lacking(self, provenance: Mapping[str, str]) -> None:
+        """An answer that left it out would pass a check that was meant to refuse someone."""
+        fields = {name: field for name, (_, field) in _BELIEFS.items()} | {"EMOTIONS": "emotion"}
+        absent = {name for name, field in fields.items() if provenance[field] == "unavailable"}
+        if lacking := sorted((_NEVER_GIVEN | absent).intersection(self.attributes or ())):
+            raise InvalidOption(
+                f"This gateway cannot give {', '.join(lacking)}; take that out of Attributes. "
+                "ALL gives what it has."
+            )
+
     @property
     def options(self) -> Options:
         """Pose and quality are in every answer."""
@@ -145,12 +165,10 @@ def _detail(face: Face, image: ImageInfo, asked: DetectFaces) -> Json:
             "Brightness": _percent(quality.brightness),
             "Sharpness": _percent(quality.sharpness),
         }
-    beliefs: list[tuple[Attribute, str, Belief | None]] = [
-        ("SMILE", "Smile", face.smile),
-        ("EYES_OPEN", "EyesOpen", face.eyes_open),
-        ("MOUTH_OPEN", "MouthOpen", face.mouth_open),
-    ]
-    for attribute, member, belief in beliefs:
+    for attribute, (member, field) in _BELIEFS.items():
+        belief: Belief | None = getattr(face, field)
+        if attribute == "SUNGLASSES" and face.covered and not belief:  # the protocol has no null
+            belief = Belief(value=face.covered.value, score=0.5)
         if belief and asked.wants(attribute):
             sureness = belief.score if belief.value else 1 - belief.score
             detail[member] = {"Value": belief.value, "Confidence": _percent(sureness)}
@@ -201,6 +219,8 @@ async def _detect_faces(http: Request, services: Services) -> Response:
         del body
         part = asked.image.part()
         async with request.working(images=1), deadline(settings.deadline_s):
+            ensemble = await services.analyzer.loader.ensemble(None)
+            asked.refuse_what_is_lacking(ensemble.contract.provenance)
             analysis = await request.analyze(await request.load(part), asked.options)
     headers = {"x-amzn-RequestId": analysis.request_id}
     return await answered(lambda: detected_faces(analysis, asked), MEDIA_TYPE, headers)

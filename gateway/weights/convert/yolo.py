@@ -1,7 +1,7 @@
 """A detector in YOLOX's or YOLOv8's export layout, to a net with tensors that hide which.
 
 It takes UINT8 RGB `pixels`. It gives, for each anchor, `boxes` as a centre and a size in pixels,
-and `scores` for `CLASSES`.
+and `scores` for `CLASSES`, for any animal, and for any other thing.
 """
 
 import ast
@@ -17,6 +17,7 @@ from gateway.weights.convert.graph import OPSET, Graph
 
 # The columns of `scores`, and the place of each among COCO's 80.
 CLASSES = {"bed": 59, "couch": 57, "chair": 56, "dining table": 60, "toilet": 61, "person": 0}
+_ANIMALS = [*range(14, 24), 77]  # with the teddy bear
 _STRIDES = (8, 16, 32)
 _TRIAL_SIDES = (96, 160)  # for a net whose size is free
 _THEIRS = "theirs/"
@@ -27,6 +28,7 @@ class Layout:
     is_yolox: bool
     decoded: bool  # YOLOX leaves its boxes relative to their cells, unless asked not to
     columns: dict[str, int]  # where the net scores each of `CLASSES` that it knows
+    count: int  # of its classes
     takes_batches: bool
 
 
@@ -62,7 +64,7 @@ def detector(model: onnx.ModelProto) -> onnx.ModelProto:
     (rows,) = graph.include(theirs, {_THEIRS + image.name: fed})
     boxes, scores = _read_rows(graph, rows, planar, layout)
     wrapped = graph.model(
-        {"boxes": (boxes, ["anchors", 4]), "scores": (scores, ["anchors", len(CLASSES)])}
+        {"boxes": (boxes, ["anchors", 4]), "scores": (scores, ["anchors", len(CLASSES) + 2])}
     )
     wrapped.opset_import[0].version = max(opset, OPSET)
     wrapped.ir_version = max(wrapped.ir_version, model.ir_version)
@@ -85,6 +87,12 @@ def _read_rows(graph: Graph, rows: str, planar: str, layout: Layout) -> tuple[st
 
     scores = columns(*(4 + layout.is_yolox + layout.columns.get(name, 0) for name in CLASSES))
     scores = op("Mul", scores, graph.constant([name in layout.columns for name in CLASSES]))
+    animals = _ANIMALS if layout.columns == CLASSES else []
+    others = set(range(layout.count)) - {*animals, *layout.columns.values()}
+    every = op("Slice", rows, *(graph.ints([n]) for n in (4 + layout.is_yolox, 1 << 30, 2)))
+    for group in (animals, others):
+        own = op("Mul", every, graph.constant([at in group for at in range(layout.count)]))
+        scores = op("Concat", scores, op("ReduceMax", own, axes=[2]), axis=2)
     if layout.is_yolox:
         scores = op("Mul", scores, columns(4))
     if layout.decoded:
@@ -151,9 +159,10 @@ def _layout(model: onnx.ModelProto) -> Layout:
     if rows.dtype == np.float32:
         for count, columns in _class_lists(model).items():
             if rows.shape == (1, anchors, 5 + count):
-                return Layout(True, bool(rows[..., 0].max() > width / 2), columns, takes_batches)
+                decoded = bool(rows[..., 0].max() > width / 2)
+                return Layout(True, decoded, columns, count, takes_batches)
             if rows.shape[:-1] == (1, 4 + count):
-                return Layout(False, True, columns, takes_batches)
+                return Layout(False, True, columns, count, takes_batches)
     raise SetupError(
         f"for {width}x{height} pixels its output '{name}' must be FP32 [1, {anchors}, 5 + classes] "
         f"as YOLOX's is, or [1, 4 + classes, anchors] as YOLOv8's is, not {rows.dtype} "

@@ -51,8 +51,7 @@ def test_the_answer_agrees_with_analyze(api):
     assert len(faces) == 3
     for found, face in zip(answer.face_annotations, faces, strict=True):
         x1, y1, x2, y2 = map(round, face["box"].values())
-        assert corners(found.bounding_poly) == [(x1, y1), (x2, y1), (x2, y2), (x1, y2)]
-        assert found.fd_bounding_poly == found.bounding_poly
+        assert corners(found.fd_bounding_poly) == [(x1, y1), (x2, y1), (x2, y2), (x1, y2)]
         assert found.detection_confidence == approx(face["score"])
         angles = {"yaw": found.pan_angle, "pitch": found.tilt_angle, "roll": found.roll_angle}
         assert angles == approx(face["pose"])
@@ -124,7 +123,7 @@ def test_each_image_has_its_own_answer_or_error(keyed, photo_host):
         assert (len(answer.face_annotations), answer.error.code) == (faces, code), answer
         assert words in answer.error.message
     upright = [(72, 81), (144, 81), (144, 162), (72, 162)]
-    assert corners(answers[0].face_annotations[0].bounding_poly) == upright
+    assert corners(answers[0].face_annotations[0].fd_bounding_poly) == upright
     alone = google_vision(keyed.url).face_detection({"content": TWO_FACES[:200]})
     assert alone.error.code == invalid
 

@@ -28,6 +28,8 @@ ON_REQUEST = {
     "SMILE": "Smile",
     "EYES_OPEN": "EyesOpen",
     "MOUTH_OPEN": "MouthOpen",
+    "SUNGLASSES": "Sunglasses",
+    "FACE_OCCLUDED": "FaceOccluded",
 }
 TARGET = {"X-Amz-Target": "RekognitionService.DetectFaces"}
 BODY = json.dumps({"Image": {"Bytes": base64.b64encode(TWO_FACES).decode()}})
@@ -123,7 +125,7 @@ def test_left_is_the_viewers_and_only_the_pupils_are_missing(api):
             assert sorted(order.split(), key=axis.get) == order.split()
 
 
-def test_each_attribute_adds_its_own_member_or_nothing(api):
+def test_each_attribute_adds_its_own_member_or_is_refused(api):
     client, face = rekognition(api.url), saved(crew().crop((370, 130, 490, 270)))
     every = client.meta.service_model.shape_for("Attribute").enum
     assert set(get_args(Attribute)) == set(every)
@@ -132,7 +134,8 @@ def test_each_attribute_adds_its_own_member_or_nothing(api):
     assert set(default) == DEFAULTS
     five = ["eyeLeft", "eyeRight", "mouthLeft", "mouthRight", "nose"]
     assert [mark["Type"] for mark in default["Landmarks"]] == five
-    assert detect(client, face, *set(every) - {"ALL", *ON_REQUEST}) == [default]
+    for lacking in set(every) - {"ALL", "DEFAULT", *ON_REQUEST}:
+        assert lacking in error_of(detect, client, face, "ALL", lacking)["Message"]
     for attribute, member in ON_REQUEST.items():
         assert set(detect(client, face, attribute)[0]) == DEFAULTS | {member}
     assert set(detect(client, face, "ALL", "DEFAULT")[0]) == DEFAULTS | set(ON_REQUEST.values())
@@ -168,6 +171,8 @@ def test_what_a_model_cannot_give_is_left_out_and_a_crowd_is_cut_to_100(plain):
     assert details[0]["Landmarks"] == []
     assert [emotion["Type"] for emotion in details[0]["Emotions"]] == ["UNKNOWN"]
     assert detect(rekognition(plain.url), saved(painted())) == []
+    refused = error_of(detect, rekognition(plain.url), TWO_FACES, "FACE_OCCLUDED")
+    assert "cannot give FACE_OCCLUDED" in refused["Message"]
 
 
 @pytest.mark.parametrize(
