@@ -45,11 +45,10 @@ configs: .venv/.installed
 accuracy: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.accuracy "$(DATA)" --url $(URL) $(ARGS)
 
-# Scores fall events. It needs no running service, and keeps the detections in build/falls.
+# Scores fall events, on a gateway of its own.
 falls: PROFILE ?= accurate
 falls: .venv/.installed-dev
-	$(BIN)/vision-gateway models build build/$(PROFILE) --profile $(PROFILE)
-	$(BIN)/python -m benchmarks.falls "$(DATA)" build/$(PROFILE) $(ARGS)
+	$(BIN)/python -m benchmarks.falls "$(DATA)" --profile $(PROFILE) $(ARGS)
 
 bench: .venv/.installed-dev peers
 	$(BIN)/python -m benchmarks.speed --data "$(DATA)" $(ARGS)

@@ -19,6 +19,7 @@ services:
     volumes:
       - rooms:/rooms # open alarms, undelivered events and snapshots
       - mqtt-login:/login:ro
+      - /etc/localtime:/etc/localtime:ro # the hours of `bed_exit` are local
       - type: bind
         source: ./rooms.toml
         target: /rooms/rooms.toml

@@ -192,7 +192,17 @@ class Event(Result):
     type: EventType
     track_id: int
     time_s: float
+    """When it was confirmed."""
     score: float
+    """The belief that it is true, from 0 to 1."""
+    started_s: float | None = None
+    """Of a `fall`: when the descent began."""
+
+
+class OpenAlarm(Result):
+    track_id: int
+    box: Box
+    """Where they were last seen."""
 
 
 class ClosedAlarm(Result):
@@ -200,7 +210,7 @@ class ClosedAlarm(Result):
 
     track_id: int
     reason: str
-    """`merged`: another track follows that person now. `lost`: the track was given up."""
+    """`merged`: another track follows that person now. `closed_by_hand`: it was asked for."""
     merged_into: int | None = None
     """That other track's id."""
 
@@ -222,6 +232,7 @@ class FrameAnalysis(Analysis):
     dropped: int
     """Frames passed over since the last reply."""
     events: list[Event]
+    open_alarms: list[OpenAlarm] = []
     closed_alarms: list[ClosedAlarm] = []
     occupied_zones: list[str] = []
     """The rest zones that someone is in, whether or not they are seen now."""

@@ -19,6 +19,8 @@ _SETS: dict[str, tuple[str, Callable[[int], bool]]] = {
     "urfd": ("more_falls/urfd", lambda place: place % 2 == 1),
     "t2v": ("more_falls/t2v", lambda place: place % 2 == 1),
     "upfall": ("more_falls/upfall", lambda place: place % 6 >= 2),  # all but each first trial
+    "office": ("more_falls/office", lambda place: True),
+    "lying": ("more_falls/lying", lambda place: True),
     "intel": ("more_falls/intel", lambda place: False),
     "assist": ("more_falls/assist", lambda place: False),
     "gmdcsa": ("falls", lambda place: False),
@@ -37,7 +39,7 @@ class Condition:
 CONDITIONS = {
     "plain": Condition(5),
     "mirrored": Condition(5, lambda pixels: np.ascontiguousarray(pixels[:, ::-1])),
-    "3fps": Condition(3),
+    "live": Condition(1),
     "dim": Condition(5, lambda pixels: (pixels * 0.4).astype(np.uint8)),
 }
 
@@ -49,6 +51,7 @@ class Clip:
     held_out: bool
     spans: list[tuple[str, float, float]]
     onto_bed: bool  # a fall that ends on a bed, where neither answer is wrong
+    lies_down: bool = False  # on purpose, which is a hard case and not ordinary life
 
     @property
     def name(self) -> str:
@@ -83,5 +86,7 @@ def read_clips(data: Path, source: str) -> list[Clip]:
         spans = [(row["label"], float(row["start_s"]), float(row["end_s"])) for row in own]
         note = own[0]["note"].lower()
         onto_bed = own[0]["fall"] == "1" and "on the bed" in note.partition("falling")[2]
-        clips.append(Clip(data / folder / name, source, is_held_out(place), spans, onto_bed))
+        lies_down = "laying" in name or any(label == "lying" for label, *_ in spans)
+        path = data / folder / name
+        clips.append(Clip(path, source, is_held_out(place), spans, onto_bed, lies_down))
     return clips

@@ -1,4 +1,4 @@
-"""Four rooms' delay, idle CPU and memory, with the fast profile. Exits 1 if a target is missed.
+"""Four rooms' delay, idle CPU and memory. Exits 1 if a target is missed.
 
 python -m benchmarks.rooms [--only delay --only idle --only memory] [--minutes 30]
 """
@@ -106,6 +106,7 @@ def main(
     data: Path = Path("../shared/data"),
     only: Annotated[list[str] | None, typer.Option(help="delay, idle or memory")] = None,
     minutes: Annotated[int, typer.Option(min=5, help="The length of `memory`.")] = 30,
+    profile: str = "accurate",
     height: Annotated[int, typer.Option(help="Of the cameras' pictures.")] = 720,
     fps: Annotated[int, typer.Option(help="Of the cameras.")] = 15,
 ) -> None:
@@ -113,7 +114,7 @@ def main(
     falls = [clip for clip in clips if clip.fall_start_s is not None and not clip.onto_bed]
     daily = [clip for clip in clips if clip.fall_start_s is None]
     missed = False
-    with stack.gateway(profile="fast") as server:
+    with stack.gateway(profile=profile) as server:
         parts = {
             "idle": partial(idle, server, scenes, daily),
             "delay": partial(delay, server, scenes, falls, daily),

@@ -1,5 +1,6 @@
 """The one path from an image to its analysis. Batches, annotations and streams all take it."""
 
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from gateway.contract.ensemble import Contract
 from gateway.contract.fields import FACE_FEATURES, FACES, GROUPS, Feature
 from gateway.contract.inputs import ON_SUSPICION, Controls
 from gateway.errors import BackendUnavailable
+from gateway.geometry import boxes
+from gateway.geometry.arrays import Array
 from gateway.imaging import views
 from gateway.imaging.decode_lanes import Decoder
 from gateway.imaging.picture import Picture
@@ -53,19 +56,29 @@ class Analyzer:
         self._decoder, self._budget = decoder, budget
         self.loader = loader
 
-    def open(self, job: Job, image: bytes | Picture) -> RequestImage:
-        return RequestImage(job, image, self._decoder, self._budget)
+    def open(self, job: Job, image: bytes | Picture, turn: int = 0) -> RequestImage:
+        return RequestImage(job, image, self._decoder, self._budget, turn)
 
-    async def analyze(
-        self,
-        image: RequestImage,
-        options: Options,
-        *,
-        without: frozenset[Feature] = frozenset(),
-        expected_bodies: int = ON_SUSPICION,
-    ) -> Analysis:
+    async def analyze(self, image: RequestImage, options: Options) -> Analysis:
+        wanted = options.wanted | ({Feature.FACES} if options.turns_bodies else set())
         async with self.prepared(image, options) as prepared:
-            return await self.finish(prepared, options, without, expected_bodies)
+            return await self.finish(prepared, options, wanted, ON_SUSPICION)
+
+    async def look_closer(
+        self, image: RequestImage, options: Options, region: Array, side_px: int, expected: int
+    ) -> list[Body]:
+        """The bodies in a region, shown at about that side. With too few, it is also turned."""
+        ensemble = await self.loader.ensemble(options.version)
+        frame = ensemble.contract.frame_size
+        fitting = views.frame_scale(frame, *boxes.sizes(region))
+        scale = min(side_px / math.sqrt(boxes.areas(region)), fitting)
+        async with image.tiles(1, frame):
+            view = await image.read(
+                lambda *_: scale, lambda p: views.tile_view(p, tuple(region.tolist()), scale)
+            )
+            asked = _frame(view, options, frozenset({Feature.BODIES}), expected)
+            (answer,) = await ensemble.look_at(image.job, [asked])
+        return kept(answer.bodies(view.placement), options)
 
     @asynccontextmanager
     async def prepared(self, image: RequestImage, options: Options) -> AsyncIterator[Prepared]:
@@ -78,14 +91,9 @@ class Analyzer:
         return await _fitted(image, await self.loader.ensemble(options.version), options)
 
     async def finish(
-        self,
-        prepared: Prepared,
-        options: Options,
-        without: frozenset[Feature] = frozenset(),
-        expected_bodies: int = ON_SUSPICION,
+        self, prepared: Prepared, options: Options, wanted: frozenset[Feature], expected_bodies: int
     ) -> Analysis:
         """When fewer bodies than expected are found, the model also tries the frame turned."""
-        wanted = options.wanted - without | ({Feature.FACES} if options.turns_bodies else set())
         for _ in range(_RETRIES):  # the ensemble has no state, so another try is safe
             with suppress(BackendUnavailable):
                 return await _ask(prepared, options, wanted, expected_bodies)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from typing import Self, TypeVar
 
 from gateway.imaging.decode_lanes import Decoder
@@ -17,8 +18,10 @@ class RequestImage:
     """Use it in `with`. A JPEG is decoded no larger than is needed, and again for a closer look."""
 
     def __init__(
-        self, job: Job, image: bytes | Picture, decoder: Decoder, budget: PixelBudget
+        self, job: Job, image: bytes | Picture, decoder: Decoder, budget: PixelBudget, turn: int = 0
     ) -> None:
+        """With a `turn`, it is as if the image had been sent turned so far clockwise."""
+        self._turn = turn
         self.job, self._image, self._decoder, self._budget = job, image, decoder, budget
         self._kept: Picture | None = None
         self._finest = 0.0  # so that the pixels are the same whether or not they could be kept
@@ -43,12 +46,14 @@ class RequestImage:
         """`use` runs on a thread, with the picture turned so far clockwise."""
 
         def scale(width: int, height: int) -> float:
-            asked = scale_for(height, width) if degrees % 180 else scale_for(width, height)
+            is_across = (self._turn + degrees) % 180
+            asked = scale_for(height, width) if is_across else scale_for(width, height)
             self._finest = max(self._finest, asked)
             return self._finest
 
         def used(picture: Picture) -> tuple[Picture, T]:
-            return picture, use(picture.turned(degrees) if degrees else picture)
+            sent = replace(picture.turned(self._turn), turn=None) if self._turn else picture
+            return picture, use(sent.turned(degrees) if degrees else sent)
 
         kept = self._kept
         will_do = (

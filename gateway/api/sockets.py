@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import time
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from gateway.telemetry import trace
 Options = TypeVar("Options", bound=RequestOptions)
 _SUBPROTOCOL = "vision-gateway"
 _POLICY_VIOLATION, _TRY_AGAIN_LATER = 1008, 1013
+_MOST_CLOSINGS = 512
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Socket:
         self._frames = trace.active().frames = 0
         self._clock_offset = 0.0  # the client's clock, less ours
         self._given_time: float | None = None
+        self.alarms_to_close: deque[int] = deque(maxlen=_MOST_CLOSINGS)  # track ids
 
     @asynccontextmanager
     async def admitted(self) -> AsyncIterator[None]:
@@ -85,7 +88,7 @@ class Socket:
             if message.get("bytes") is not None:
                 return self._arrived(message["bytes"])
             try:
-                self._given_time = _read_time(message["text"])
+                self._read(message["text"])
             except InvalidOption as error:
                 await self.send_error(error, None)
 
@@ -96,17 +99,21 @@ class Socket:
         self._frames = trace.active().frames = self._frames + 1
         return Arrival(self._frames - 1, data, now + self._clock_offset if given is None else given)
 
-
-def _read_time(text: str) -> float:
-    with suppress(ValueError, KeyError, TypeError, OverflowError):
-        message = json.loads(text[:200])
-        seconds = float(message["time_s"] if isinstance(message, dict) else message)
-        if math.isfinite(seconds) and abs(seconds) < 1e12:
-            return seconds
-    raise InvalidOption(
-        'A text message gives the next frame\'s time in seconds, like {"time_s": 1.5}, and never '
-        "in milliseconds; send frames as binary."
-    )
+    def _read(self, text: str) -> None:
+        with suppress(ValueError, KeyError, TypeError, OverflowError):
+            message = json.loads(text[:200])
+            if isinstance(message, dict) and type(message.get("close_alarm")) is int:
+                self.alarms_to_close.append(message["close_alarm"])
+                return
+            seconds = float(message["time_s"] if isinstance(message, dict) else message)
+            if math.isfinite(seconds) and abs(seconds) < 1e12:
+                self._given_time = seconds
+                return
+        raise InvalidOption(
+            'A text message gives the next frame\'s time in seconds, like {"time_s": 1.5}, and '
+            'never in milliseconds, or closes a track\'s alarm, like {"close_alarm": 3}; send '
+            "frames as binary."
+        )
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote, urlsplit
 
+import av
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -29,13 +30,14 @@ from pydantic import (
 from gateway.cameras.sources.live import is_device
 from gateway.cameras.sources.tls import uses_tls
 from gateway.errors import GatewayError, SetupError
+from gateway.imaging.picture import Picture
 from gateway.imaging.signatures import HEAD_BYTES
 from gateway.imaging.video import check_video
-from gateway.imaging.video_frame import parse_aspect_ratio
+from gateway.imaging.video_frame import as_shown, parse_aspect_ratio
 from gateway.options import Numeric
 from gateway.results import ImageInfo
 from gateway.system.files import expanded, read_toml, typed_path
-from gateway.tracking.options import Polygon, StreamOptions
+from gateway.tracking.options import Polygon, StreamOptions, Turn
 from gateway.tracking.zones import Zone, zones_of
 
 _PARTS = re.compile(r"(\w[\w+.-]*://)([^/]*)(@.*)", re.DOTALL)  # around the user and password
@@ -205,6 +207,7 @@ class CameraConfig(_Table):
     features: Annotated[str, BeforeValidator(_listed)] = "furniture"
     frozen_after: Annotated[float, Field(ge=1), Numeric] = 15
     aspect_ratio: Annotated[float, PlainValidator(parse_aspect_ratio)] | None = None
+    turn: Turn = 0
     zones: Annotated[tuple[Polygon, ...], Field(max_length=32)] = ()
     rest_zone: Rectangles = ()
     ignore_zone: Rectangles = ()
@@ -221,6 +224,9 @@ class CameraConfig(_Table):
             "ignore_zone": self.ignore_zone,
             "zones": json.dumps(zones, separators=(",", ":")) if zones else None,
         }
+
+    def picture_of(self, frame: av.VideoFrame) -> Picture:
+        return as_shown(frame, self.aspect_ratio).turned(self.turn)
 
     def zones_in(self, image: ImageInfo) -> list[Zone]:
         rectangles = {name: ",".join(getattr(self, name)) for name in ("rest_zone", "ignore_zone")}

@@ -1,6 +1,7 @@
 """One camera's stream to the gateway, opened again whenever it fails."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from gateway.client import ApiError, Client, Stream
@@ -20,7 +21,8 @@ class Unworkable(Unavailable):
 
 
 class GatewayStream:
-    def __init__(self, client: Client, options: dict[str, Any]) -> None:
+    def __init__(self, client: Client, options: Callable[[], dict[str, Any]]) -> None:
+        """`options` gives those of each new connection."""
         self._client, self._options = client, options
         self._stream: Stream | None = None
         self._answered: Stream | None = None
@@ -40,6 +42,10 @@ class GatewayStream:
         is_first, self._answered = stream is not self._answered, stream
         return reply, is_first
 
+    def close_alarm(self, track_id: int) -> None:
+        if self._stream:
+            self._stream.close_alarm(track_id)
+
     def keep_open(self, time_s: float) -> None:
         """While the camera is away, so that the gateway keeps a fallen person's track."""
         idle = time.monotonic() - self._sent_at > _KEEP_OPEN_EVERY_S
@@ -55,5 +61,5 @@ class GatewayStream:
         if self._stream is None or self._stream.closed:
             time.sleep(max(self._tried_at + _RETRY_EVERY_S - time.monotonic(), 0))
             self._tried_at = time.monotonic()
-            self._stream = self._client.stream(**self._options)
+            self._stream = self._client.stream(**self._options())
         return self._stream

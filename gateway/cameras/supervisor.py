@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack, closing
 from functools import partial
 
+from gateway.cameras.alarms.close_requests import take_request
 from gateway.cameras.alarms.room import Room, remove_room
 from gateway.cameras.alarms.snapshots import TIDY_EVERY_S, Snapshots, expire_removed
 from gateway.cameras.config import CameraConfig, Config
@@ -63,7 +64,9 @@ class CameraSupervisor:
         room.note()
         if reports.damage:
             room.set_fault("state", reports.damage)
-        gateway_stream = GatewayStream(self._client, config.stream_options)
+        gateway_stream = GatewayStream(
+            self._client, lambda: config.stream_options | {"open_alarms": room.hand_over_alarms()}
+        )
         watcher = self._watchers[camera] = Watcher(config, source, gateway_stream, room)
         running.enter_context(closing(watcher)).start()
 
@@ -87,6 +90,8 @@ class CameraSupervisor:
             now = time.monotonic()
             for watcher in watchers:
                 watcher.room.set_fault("state", reports.outbox.fault)
+                if (state := self._config.state) and take_request(state, watcher.room.camera):
+                    watcher.room.close_alarms()
                 first_is_due = watcher.has_begun and watcher not in beat_at
                 if first_is_due or now - beat_at.get(watcher, started) >= self._heartbeat_s:
                     beat_at[watcher] = now

@@ -18,7 +18,6 @@ from gateway.cameras.sources.reader import CameraFrame, FrameReader
 from gateway.errors import InvalidOption
 from gateway.geometry.arrays import Array
 from gateway.imaging.picture import Picture
-from gateway.imaging.video_frame import as_shown
 from gateway.rendering.recording import Recording
 from gateway.results import FrameAnalysis
 
@@ -104,18 +103,18 @@ class Watcher:
     def _look_at(self, shot: CameraFrame) -> None:
         self._has_frames = True
         grey = self._small_grey(shot.frame)
-        admitted = self._gate.admits(grey, shot.time_s) or self.room.has_fault("analysis")
-        self._freeze.see(grey, shot.time_s, self._gate.moving)
-        if shot.key_frame:
-            key_grey = grey if shot.key_frame is shot.frame else self._small_grey(shot.key_frame)
-            self._freeze.see_key_frame(key_grey, shot.time_s)
+        admitted = self._gate.admits(grey, shot.time_s) or self._latest is None
+        key_grey = grey if shot.key_frame is shot.frame else None
+        if shot.key_frame and key_grey is None:
+            key_grey = self._small_grey(shot.key_frame)
+        self._freeze.see(grey, shot.time_s, key_grey)
         self._frozen = self._freeze.is_frozen(shot.time_s)
         if self._frozen and shot.time_s - self._reopened_at > self._config.frozen_after:
             self._reopened_at = shot.time_s
             self._source.reopen()
         if not (admitted or self._recording):
             return
-        picture = as_shown(shot.frame, self._config.aspect_ratio)
+        picture = self._config.picture_of(shot.frame)
         if admitted:
             self._analyze(picture, shot.time_s)
         self._record(picture, shot.time_s)
@@ -130,7 +129,8 @@ class Watcher:
             self._not_analyzed(str(reason))
             return
         self.room.set_fault("analysis", None)
-        self.room.see(self._latest, picture, tracks_are_new=is_first)
+        for track_id in self.room.see(self._latest, picture, tracks_are_new=is_first):
+            self._gateway_stream.close_alarm(track_id)
         self._check_rate(time_s)
 
     def _not_analyzed(self, reason: str) -> None:

@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 from gateway.cameras.config import CameraConfig
 from gateway.cameras.sources.reader import FrameReader
 from gateway.errors import InvalidOption, SetupError
-from gateway.imaging.video_frame import as_shown
 from gateway.results import ImageInfo
 from gateway.tracking.zones import Zone
 
@@ -25,7 +24,7 @@ def zone_picture(config: CameraConfig) -> Image.Image:
             if source.ended or time.monotonic() > deadline:
                 raise SetupError(f"it gives no picture ({source.fault})")
     try:
-        image = Image.fromarray(as_shown(shot.frame, config.aspect_ratio).pixels)
+        image = Image.fromarray(config.picture_of(shot.frame).pixels)
         size = ImageInfo(width=image.width, height=image.height, format="video")
         zones = config.zones_in(size)
     except InvalidOption as error:

@@ -47,6 +47,14 @@ def watch(
             metavar="DIR", help="Save each camera's picture with its zones and a grid, and stop."
         ),
     ] = None,
+    close_alarms: Annotated[
+        bool,
+        typer.Option(
+            "--close-alarms",
+            help="Have the running watch close its open alarms, and stop. With --config, --name "
+            "picks one camera.",
+        ),
+    ] = False,
     name: Annotated[str | None, _camera_flag("Its name in events.", show_default="camera")] = None,
     ca_file: Annotated[
         Path | None, _camera_flag("The certificate that an https or rtsps source must have.")
@@ -62,6 +70,9 @@ def watch(
     ignore_zone: Annotated[list[str] | None, _zone_flag("A screen or a mirror")] = None,
     aspect_ratio: Annotated[
         str | None, _camera_flag("The picture's true shape, if it is squeezed.", metavar="16:9")
+    ] = None,
+    turn: Annotated[
+        int | None, _camera_flag("Turn the picture clockwise first.", metavar="90|180|270")
     ] = None,
     frozen_after: Annotated[
         float | None,
@@ -90,16 +101,20 @@ def watch(
         rest_zone=rest_zone,
         ignore_zone=ignore_zone,
         aspect_ratio=aspect_ratio,
+        turn=turn,
         frozen_after=frozen_after,
         save=save,
     )
-    if config and (extra := camera | _given(name=name, webhook=webhook, state=state)):
+    extra = camera | _given(name=None if close_alarms else name, webhook=webhook, state=state)
+    if config and extra:
         raise typer.BadParameter("with --config, it goes in the file", param_hint=_flag(*extra))
     if not config and source is None:
         raise typer.BadParameter("give a source, or --config", param_hint="SOURCE")
     keys = _given(state=state, webhook={"url": webhook} if webhook else None)
     keys["cameras"] = {name or "camera": camera}
     watched = Config.read(config) if config else Config.of(keys, Path(), _flag)
+    if close_alarms:
+        return _close_alarms(watched, name)
     if not (watched.state or draw_zones):
         watched = watched.model_copy(update={"state": _usual_state(watched)})
     if not (
@@ -108,19 +123,33 @@ def watch(
         raise typer.Exit(1)
 
 
-def _usual_state(config: "Config") -> Path | None:
+def _close_alarms(config: "Config", name: str | None) -> None:
+    from gateway.cameras.alarms.close_requests import request_closing
+
+    if name and name not in config.cameras:
+        raise SetupError(f"There is no camera {name!r}; they are {', '.join(config.cameras)}.")
+    request_closing(config.state or _state_path(config), [name] if name else config.cameras)
+
+
+def _state_path(config: "Config") -> Path:
     """One camera's state file. It stays the same when the password or the webhook is corrected."""
     from gateway.cameras.config import without_login
-    from gateway.cameras.state_file import StateFile
 
     ((name, camera),) = config.cameras.items()
     source = camera.source
-    if isinstance(source, Path) and not config.webhook:
-        return None  # no event waits for delivery, and no alarm is open
     place = source.resolve() if isinstance(source, Path) else without_login(source)
     # A look at the camera with no webhook can then run beside the `watch` that has one.
     digest = hashlib.sha256(os.fsencode(f"{name} {place} {bool(config.webhook)}")).hexdigest()
-    path = platformdirs.user_state_path("vision-gateway") / f"watch-{digest[:16]}.sqlite"
+    return platformdirs.user_state_path("vision-gateway") / f"watch-{digest[:16]}.sqlite"
+
+
+def _usual_state(config: "Config") -> Path | None:
+    from gateway.cameras.state_file import StateFile
+
+    ((name, camera),) = config.cameras.items()
+    source, path = camera.source, _state_path(config)
+    if isinstance(source, Path) and not config.webhook:
+        return None  # no event waits for delivery, and no alarm is open
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.touch(0o600)

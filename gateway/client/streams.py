@@ -85,6 +85,10 @@ class Stream:
         """While there are no frames to send, so that the gateway keeps the stream's tracks."""
         self._send(*_clock(time_s))
 
+    def close_alarm(self, track_id: int) -> None:
+        """The next frame's reply lists it in `closed_alarms`."""
+        self._send(json.dumps({"close_alarm": track_id}))
+
     def receive(self) -> FrameAnalysis:
         try:
             return read_reply(self._socket.recv(self._timeout_s))
@@ -145,6 +149,9 @@ class AsyncStream:
 
     async def keep_open(self, time_s: float) -> None:
         await self._send(*_clock(time_s))
+
+    async def close_alarm(self, track_id: int) -> None:
+        await self._send(json.dumps({"close_alarm": track_id}))
 
     async def receive(self) -> FrameAnalysis:
         try:

@@ -46,8 +46,12 @@ class Cascade:
             hard = [at for at, task in enumerate(tasks) if self._needs_detr(task, seen[at])]
             closer = self._pair[1].find([tasks[at].picture for at in hard], LEAST_SCORE)
             for at, found in zip(hard, closer, strict=True):
-                seen[at] = _merged(seen[at], _rescaled(found, _DETR, _NANO), _large_px(tasks[at]))
-        return [_rescaled(s, _NANO, _DETR) for s in seen] if self._is_accurate else seen, first
+                large_px = 0 if tasks[at].controls.retry_turned_below > 0 else _large_px(tasks[at])
+                seen[at] = _merged(seen[at], _rescaled(found, _DETR, _NANO), large_px)
+        return list(map(self.on_our_scale, seen)), first
+
+    def on_our_scale(self, found: Objects) -> Objects:
+        return _rescaled(found, _NANO, _DETR) if self._is_accurate else found
 
     def quick_look(self, pictures: Sequence[Pixels], detail: float = 1) -> list[Objects]:
         """By the quickest detector that there is, with scores on Nano's scale."""
@@ -63,15 +67,17 @@ class Cascade:
             return True
         if Feature.BODIES not in features:
             return False
-        found = np.count_nonzero(people.scores >= _FOUND)
+        if expected > 0:  # a closer look, for someone who is missed or who may have fallen
+            return True
         # In a stream, a coat on a chair would be a hint on every frame.
         hints = people[people.scores >= (_PERSON_HINT if expected else _FOUND)]
-        if self._is_accurate and (found < expected or _has_doubts(hints, _large_px(task))):
+        if self._is_accurate and _has_doubts(hints, _large_px(task)):
             return True
-        # Nano misses half of those who lie in bed. A stream asks only when it misses someone, or
-        # wants furniture, or an empty bedroom would cost DETR on every frame.
+        # Nano misses half of those who lie in bed. A stream asks only when it wants furniture, or
+        # an empty bedroom would cost DETR on every frame.
         is_soft = np.isin(furniture.categories, [BED, COUCH]) & (furniture.scores >= _BED_HINT)
-        return bool((expected or wants_furniture) and found < max(expected, 1) and is_soft.any())
+        is_empty = not (people.scores >= _FOUND).any()
+        return bool((expected or wants_furniture) and is_empty and is_soft.any())
 
 
 def _large_px(task: FrameTask) -> float:

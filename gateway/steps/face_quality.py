@@ -16,7 +16,7 @@ _MOST_GAIN = 8
 _INNER_SHARE = 0.8  # of the box, which leaves the background out
 _SIDE_PX = 32  # every face is judged at one size, so its size in the picture does not count
 # Tuned on half of GENKI, as it is and blurred or darkened.
-_SHARP_DETAIL, _DETAIL_STEP = 0.61, 0.11
+_SHARP_DETAIL, _DETAIL_STEP = 0.585, 0.11
 _FINE_PX, _COARSE_PX = 0.5, 1.6
 _DIRECTIONS = np.arange(8) * np.pi / 8
 _USUAL_DETAIL = 4.3 - 1.25 * np.cos(2 * _DIRECTIONS)  # most of a face's fine lines lie level

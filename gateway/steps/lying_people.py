@@ -16,6 +16,8 @@ _LEAST_ASPECT = 0.8
 _LEAST_LENGTH = 0.1  # of a suspect, as a share of the picture's long side
 _SIDEWAYS_LEAD = 0.5
 
+Look = Callable[[Sequence[Pixels]], list[Objects]]
+
 
 @dataclass(frozen=True)
 class Glance:
@@ -27,8 +29,8 @@ class Glance:
     faint_score: float = 0.05  # of a suspect in the upright view
 
 
-def find_people_turned(pictures: Sequence[Pixels], detector: ObjectDetector) -> list[Objects]:
-    seen = [found.people() for found in detector.find(_turned(pictures), detector.turned_score)]
+def find_people_turned(pictures: Sequence[Pixels], look: Look, min_score: float) -> list[Objects]:
+    seen = [found[found.scores >= min_score].people() for found in look(_turned(pictures))]
     return list(map(_turned_back, pictures, seen[::2], seen[1::2]))
 
 
@@ -58,7 +60,7 @@ def suspects(
 def are_sideways(
     pictures: Sequence[Pixels],
     upright: Sequence[Objects],
-    look: Callable[[Sequence[Pixels]], list[Objects]],
+    look: Look,
 ) -> list[bool]:
     """Turning a picture makes someone who lies in it clearer, and their room less clear.
 

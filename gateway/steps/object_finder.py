@@ -71,13 +71,23 @@ class ObjectFinder:
 
     def _people(self, tasks: list[FrameTask], seen: list[Objects]) -> list[Objects]:
         people = [found.people() for found in seen]
-        retried = self._worth_turning(tasks, people)
-        turned = find_people_turned([tasks[at].picture for at in retried], self._detector)
-        for at, more in zip(retried, turned, strict=True):
-            people[at] = with_more(people[at], more)
+        lacking, suspected = self._worth_turning(tasks, people)
+        detector, cascade = self._detector, self._cascade
+        # Once a closer look is turned, the quick detector does as well as the other.
+        for retried, look in (
+            (lacking, lambda some: list(map(cascade.on_our_scale, cascade.quick_look(some)))),
+            (suspected, lambda some: detector.find(some, detector.turned_score)),
+        ):
+            pictures = [tasks[at].picture for at in retried]
+            turned = find_people_turned(pictures, look, detector.turned_score)
+            for at, more in zip(retried, turned, strict=True):
+                people[at] = with_more(people[at], more)
         return people
 
-    def _worth_turning(self, tasks: list[FrameTask], people: list[Objects]) -> list[int]:
+    def _worth_turning(
+        self, tasks: list[FrameTask], people: list[Objects]
+    ) -> tuple[list[int], list[int]]:
+        """Those that lack someone who is expected, and the stills in which someone is suspected."""
         lacking, empty = [], []
         for at, task in enumerate(tasks):
             found, expected = len(self._sure(people[at])), task.controls.retry_turned_below
@@ -86,8 +96,7 @@ class ObjectFinder:
             elif not found and expected == ON_SUSPICION:
                 empty.append(at)
         pictures, faint = [tasks[at].picture for at in empty], [people[at] for at in empty]
-        suspected = suspects(pictures, faint, self._cascade.glance)
-        return [*lacking, *compress(empty, suspected)]
+        return lacking, list(compress(empty, suspects(pictures, faint, self._cascade.glance)))
 
     def _sure(self, found: Objects) -> Objects:
         return found[found.scores >= self._detector.default_score]

@@ -22,6 +22,8 @@ _LEAST_SILHOUETTE = 0.15  # of the area of the box in which they were last seen
 _LARGEST_SILHOUETTE = 1.5  # of that box's long side
 _LEAST_IN_VIEW, _MOST_DISTURBED = 0.2, 0.3  # of an imprint
 _FEWEST_PIXELS = 8
+_LATELY_S, _MUCH_OF_A_PLACE = 3.0, 0.25
+_LEAST_PERSON = 0.005  # of the picture
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Background:
         self._start(BLANK.astype(np.float32))
         self._scale, self._time, self._elapsed = np.zeros(4), 0.0, 0.0
         self._exposure, self._step = 1.0, 0.0
+        self.moved_at = -math.inf
 
     def see(self, glimpse: Pixels, size: tuple[int, int], time: float) -> None:
         now = glimpse.astype(np.float32)
@@ -65,6 +68,9 @@ class Background:
         self._moved = differs(now, self._now * gain, step)
         self._foreign = differs(now, self._room, step) & self._known
         self._now = now
+        self._moved_at[self._moved] = time
+        if self._moved.sum() >= _FEWEST_PIXELS:
+            self.moved_at = time
         if self._foreign.mean() > _MOST_CHANGED:
             self._start(now)
 
@@ -74,6 +80,25 @@ class Background:
         weight = np.where(self._known, 1 - math.exp(-self._elapsed / _SETTLES_S), 1) * free
         self._room += (self._now - self._room) * weight[..., None].astype(np.float32)
         self._known |= free
+
+    def has_moved(self, place: Array, since: float) -> bool:
+        return bool((self._moved_at[self._covered(place[None])] >= since).sum() >= _FEWEST_PIXELS)
+
+    def moved_part(self, since: float) -> Array | None:
+        """The box around all that has moved, unless that is too little to be a person."""
+        specks = (self._moved_at > since).astype(np.uint8)
+        moved = cv2.morphologyEx(specks, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        if moved.mean() < _LEAST_PERSON:
+            return None
+        left, top, width, height = cv2.boundingRect(moved)
+        box: Array = np.array([left, top, left + width, top + height]) / self._scale
+        return box
+
+    def changed_since(self, place: Array) -> float | None:
+        """When much of the place began to change, if it has within the last moments."""
+        times = self._moved_at[self._covered(place[None], margin=0)]
+        recent = times[times > self._time - _LATELY_S]
+        return float(recent.min()) if len(recent) > len(times) * _MUCH_OF_A_PLACE else None
 
     def silhouette(self, near: Array, was: Array, others: Array) -> Array | None:
         """The box of what is not room around `near`, if it could be the person who filled `was`."""
@@ -110,6 +135,7 @@ class Background:
 
     def _start(self, now: Array) -> None:
         self._now, self._room = now, now.copy()
+        self._moved_at = np.full(now.shape[:2], np.nan)
         self._known, self._moved, self._foreign = np.zeros((3, *now.shape[:2]), bool)
 
     def _covered(self, people: Array, margin: float = _MARGIN) -> Array:

@@ -15,7 +15,7 @@ from gateway.geometry.arrays import Array, Pixels
 from gateway.tracking.background import differs
 
 # The longest that an answer is repeated, so that a net's mistake does not last.
-_BODIES_KEPT_S, _FURNITURE_KEPT_S = 1.0, 5.0
+_BODIES_KEPT_S, _FURNITURE_KEPT_S, _STILL_FURNITURE_KEPT_S = 1.0, 10.0, 120.0
 # What counts as a change follows the picture's contrast, since a dim picture has little.
 _STEP_OF_CONTRAST, _LEAST_STEP, _MOST_STEP = 0.2, 3, 10
 # A camera that moves, or a light that comes on, changes most of a room's edges. A person does not.
@@ -55,7 +55,9 @@ class Changes:
                 return None
             return differs(glimpse, look.glimpse, step)
 
-        changed = changed_since(self._furniture, _FURNITURE_KEPT_S)
+        changed = changed_since(self._furniture, _STILL_FURNITURE_KEPT_S)
+        if changed is not None and changed.any():
+            changed = changed_since(self._furniture, _FURNITURE_KEPT_S)
         if changed is None or _is_another_room(changed, glimpse, step):
             self._bodies = self._furniture = now
             return frozenset()

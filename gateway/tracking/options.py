@@ -13,10 +13,11 @@ from pydantic import (
 from pydantic_core import from_json
 
 from gateway.analysis.options import Detail, Options
+from gateway.geometry.rotation import TURNS
 from gateway.imaging.video_frame import parse_aspect_ratio
 from gateway.options import AnyCase, Numeric, split_commas
 
-_MOST_ZONES = 32
+MOST_ZONES = 32
 ZoneKind = Literal["rest", "ignore"]
 
 
@@ -39,6 +40,16 @@ def _is_share(number: float) -> float:
     return number
 
 
+def _in_shares(places: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
+    return tuple(tuple(map(_is_share, place)) for place in places)
+
+
+def _is_a_turn(degrees: int) -> int:
+    if degrees not in TURNS:
+        raise ValueError("it should be 0, 90, 180 or 270")
+    return degrees
+
+
 def _is_outline(corners: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
     x, y = np.array(corners).T
     x_next, y_next = np.roll(x, -1), np.roll(y, -1)
@@ -52,10 +63,11 @@ def _is_outline(corners: tuple[tuple[float, float], ...]) -> tuple[tuple[float, 
     return corners
 
 
+Turn = Annotated[int, Numeric, AfterValidator(_is_a_turn)]
 Share = Annotated[float, Numeric, AfterValidator(_is_share)]
 Rectangles = Annotated[
     tuple[Annotated[tuple[float, float, float, float], AfterValidator(_has_area)], ...],
-    Field(max_length=_MOST_ZONES),
+    Field(max_length=MOST_ZONES),
     BeforeValidator(_in_fours),
     WithJsonSchema({"type": "string"}),
 ]
@@ -78,6 +90,11 @@ class StreamOptions(Options):
 
     detail: Detail = "standard"
     """`high` also searches each frame in tiles, and `auto` those with signs of small faces."""
+    turn: Turn = 0
+    """Turn each picture clockwise by 90, 180 or 270 first. Boxes and zones follow."""
+    open_alarms: Annotated[Rectangles, AfterValidator(_in_shares)] = ()
+    """`x1,y1,x2,y2` in shares, for each alarm that an earlier stream left open. They get the track
+    ids from 1, in order."""
     rest_zone: Rectangles = ()
     """`x1,y1,x2,y2` in pixels or shares, where lying is fine. Repeat for more.
     They replace detected beds."""
@@ -86,7 +103,7 @@ class StreamOptions(Options):
     No track starts wholly inside it."""
     zones: Annotated[
         tuple[Polygon, ...],
-        Field(max_length=_MOST_ZONES),
+        Field(max_length=MOST_ZONES),
         BeforeValidator(lambda value: from_json(value) if isinstance(value, str) else value),
         WithJsonSchema({"type": "string"}),
     ] = ()

@@ -36,8 +36,8 @@ class RestPlaces:
         self._places: list[_Place] = []
         self._last_seen: list[Array] = []  # those that nobody lay on then
 
-    def learn(self, furniture: list[Furniture] | None, upright: Array, lying: Array) -> None:
-        """`upright` and `lying` are the people's boxes. `furniture` is None if not looked for."""
+    def learn(self, beds: Array | None, upright: Array, lying: Array) -> None:
+        """`upright` and `lying` are the people's boxes. `beds` is None if not looked for."""
 
         def is_under_someone(place: Array) -> bool:
             return bool((boxes.shares_inside(lying, place[None]) > 0.3).any())
@@ -48,8 +48,8 @@ class RestPlaces:
             stood_on = boxes.overlaps(feet, place[None]) > 0
             return len(upright) > 0 and not is_under_someone(place) and not stood_on.any()
 
-        if furniture is not None:
-            self._last_seen = [box for box in _soft(furniture) if not is_under_someone(box)]
+        if beds is not None:
+            self._last_seen = [box for box in beds if not is_under_someone(box)]
         for place in self._places:
             place.misses += is_free(place.box)
         for box in self._last_seen:
@@ -64,9 +64,8 @@ class RestPlaces:
         places = np.array([place.box for place in self._places]).reshape(-1, 4)
         return bool(_lies_on(body, places, _LEAST_OVER_KNOWN_BED).any())
 
-    def seems_in_bed(self, body: Array, furniture: list[Furniture]) -> bool:
+    def seems_in_bed(self, body: Array, beds: Array) -> bool:
         """By this frame alone. A floor that is taken for a bed hugs the body, or has no side."""
-        beds = _soft(furniture)
         roomy = boxes.areas(beds) >= _LEAST_BED_AREA * boxes.areas(body)
         return not self.zones and bool((_lies_on(body, beds, _LEAST_OVER_SEEN_BED) & roomy).any())
 
@@ -88,7 +87,7 @@ class Sleeper:
         self._share += (seems_in_bed - self._share) / min(self._sightings, _SLEEPER_SIGHTINGS)
 
 
-def _soft(furniture: list[Furniture]) -> Array:
+def soft_places(furniture: list[Furniture]) -> Array:
     return corners([item for item in furniture if item.label.lower() in _SOFT])
 
 

@@ -34,6 +34,7 @@ class Track(Generic[State]):
     misses: int = 0
     # Someone lying still: kept however long they go unseen, and only where they lay.
     pinned: bool = False
+    kept: bool = False  # never given up to make room for others
 
     def expected_box(self, time: float) -> Array:
         coast = 0 if self.pinned else min(time - self.seen_at, _LONGEST_COAST_S)
@@ -74,14 +75,20 @@ class Tracker(Generic[State]):
             if index in matched:
                 matched[index].move_to(box, time)
             else:
-                length = float(boxes.long_sides(box))
-                matched[index] = Track(
-                    next(self._ids), box, time, time, self._new_state(), length, box
-                )
-                self.tracks.append(matched[index])
+                matched[index] = self.start(box, time)
         alive = [track for track in self.tracks if track.pinned or track.is_recent(time)]
-        self.tracks = sorted(alive, key=lambda track: -track.seen_at)[:_MOST_TRACKS]
+        alive.sort(key=lambda track: (not track.kept, -track.seen_at))
+        self.tracks = alive[:_MOST_TRACKS]
         return [matched[index] for index in range(len(found))]
+
+    def start(self, box: Array, time: float) -> Track[State]:
+        length = float(boxes.long_sides(box))
+        self.tracks.append(Track(next(self._ids), box, time, time, self._new_state(), length, box))
+        return self.tracks[-1]
+
+    def seen_in(self, found: Array, time: float) -> set[Track[State]]:
+        """The tracks that would get one of these boxes."""
+        return {self.tracks[row] for row, _ in self._match(found, time)}
 
     def followed(self, found: Array, time: float) -> set[int]:
         """The boxes that would go to a track that exists."""

@@ -16,12 +16,14 @@ from gateway.cameras.gateway_stream import GatewayStream, Unavailable
 from gateway.client import Client
 from gateway.imaging.picture import Picture
 from gateway.results import Analysis, Box, Emotion, FrameAnalysis, TrackedFace
+from gateway.tracking.background import glimpse_of
+from gateway.tracking.options import StreamOptions
 from gateway.tracking.scene import Scene
 from tests.support.homes import ALARM_EVENTS, of_type
 from tests.support.images import painted, saved
 from tests.support.videos import LYING, SIZE, STANDING
 
-SITTING, ELSEWHERE, IN_BED = (280, 240, 400, 380), (0, 180, 190, 250), (440, 100, 700, 170)
+ELSEWHERE, IN_BED = (0, 180, 190, 250), (440, 100, 700, 170)
 BED = {"name": "bed", "kind": "rest", "corners": [[0.6, 0.2], [1, 0.2], [1, 0.5], [0.6, 0.5]]}
 
 
@@ -68,18 +70,22 @@ class Play:
         self.restart_gateway()
 
     def restart_gateway(self):
-        self.scene, self.is_new = Scene(by_shape=False), True
+        self.scene = None
 
     def show(self, seconds, *boxes, seen=None, step_s=0.25):
         picture = Picture(np.asarray(painted(SIZE, bodies=boxes)), *SIZE, "video")
         found = analysis(boxes if seen is None else seen)
-        zones = self.config.cameras["hall"].zones_in(found.image)
+        if is_new := self.scene is None:
+            handed = ",".join(self.room.hand_over_alarms())
+            options = StreamOptions.parse({"zones": [BED], "open_alarms": handed})
+            self.scene = Scene(options, found.image, self.time_s, by_shape=False)
         for _ in range(round(seconds / step_s)):
             self.time_s += step_s
-            update = vars(self.scene.advance(found, self.time_s, zones))
+            update = vars(self.scene.advance(found, self.time_s, glimpse_of(picture.pixels)))
             reply = FrameAnalysis(**vars(found) | update, frame=1, time_s=self.time_s, dropped=0)
-            self.room.see(reply, picture, tracks_are_new=self.is_new)
-            self.is_new = False
+            for track_id in self.room.see(reply, picture, tracks_are_new=is_new):
+                self.scene.close_alarm(track_id)
+            is_new = False
 
     def fall(self):
         self.show(1, STANDING)
@@ -106,15 +112,13 @@ def play(tmp_path):
         ([(25, LYING), (3, STANDING)], ["on_floor 1", "recovered 1"]),
         ([(2, LYING), (3, STANDING)], ["recovered 1"]),
         ([(3, STANDING)], ["recovered 1"]),
-        ([(40, SITTING)], []),
         ([(15, LYING, (420, 20, 500, 290))], []),  # a carer is not the one who got up
-        ([(40, ELSEWHERE)], ["on_floor 1"]),
-        ([(32, IN_BED)], ["not_seen 1"]),
-        ([(25,)], []),
-        ([(32,)], ["not_seen 1"]),
+        ([(40, ELSEWHERE)], ["on_floor 2"]),
+        ([(40, IN_BED)], []),
+        ([(90,)], []),
     ],
 )
-def test_an_alarm_keeps_its_id_through_a_restart_and_ends_with_an_event(
+def test_an_alarm_keeps_its_id_through_a_restart_and_ends_only_when_they_are_up(
     play, restart, steps, story
 ):
     getattr(play, restart)()
@@ -156,13 +160,32 @@ def test_a_fault_gets_its_cure_after_a_restart(play):
     assert [event["type"] for event in play.events[-2:]] == ["source_lost", "source_restored"]
 
 
+def test_a_flapping_camera_is_lost_until_it_has_been_steady_for_a_minute(play):
+    play.room = Room("hall", play.config.cameras["hall"], play.reports, lambda: play.time_s, None)
+    for play.time_s in range(200):
+        play.room.set_fault(
+            "source", "gone" if play.time_s < 100 and play.time_s % 3 == 0 else None
+        )
+    told = of_type(play.events, "source_lost", "source_restored")
+    assert [event["time_s"] for event in told] == [0, 1, 3, 4, 6, 159]
+
+
+def test_fall_is_unknown_for_a_dead_camera_unless_an_alarm_is_open(play):
+    shown = []
+    play.reports.show = lambda _, sensors: shown.append(sensors["fall"])
+    play.room.set_fault("source", "gone")
+    play.room.close_alarms()
+    play.room.set_fault("source", None)
+    assert shown == [True, None, False]
+
+
 @pytest.mark.parametrize(("tracks", "ends"), [([1], []), ([1, 2], ["merged"])])
 def test_a_merged_track_closes_its_alarm_only_if_the_other_has_one(tracks, ends):
-    alarms, pixels = Alarms([]), np.zeros((9, 9, 3), np.uint8)
+    alarms, open_ = Alarms([]), [{"track_id": n, "box": Box.of(*LYING)} for n in (1, 2)]
 
     def follow(**said):
         empty = vars(analysis([])) | {"frame": 0, "time_s": 0, "dropped": 0, "events": []}
-        return alarms.follow(FrameAnalysis(**empty | said), pixels, {})
+        return list(alarms.follow(FrameAnalysis(**empty | said, open_alarms=open_)))
 
     follow(events=[{"type": "fall", "track_id": n, "time_s": 0, "score": 1} for n in tracks])
     drafts = follow(closed_alarms=[{"track_id": 1, "reason": "merged", "merged_into": 2}])
@@ -188,6 +211,7 @@ def test_whatever_happens_each_alarm_ends_exactly_once(steps):
             else:
                 play.show(24, *step, step_s=8)
         play.show(60, step_s=20)
+        play.room.close_alarms()
 
     events = of_type(play.events, *ALARM_EVENTS)
     for alarm_id in {event["alarm_id"] for event in events}:
@@ -198,7 +222,7 @@ def test_whatever_happens_each_alarm_ends_exactly_once(steps):
 
 def test_a_new_connection_is_noticed_though_its_first_frame_fails(live):
     frame = saved(painted(SIZE), "JPEG")
-    with Client(live.url) as client, closing(GatewayStream(client, {})) as gateway_stream:
+    with Client(live.url) as client, closing(GatewayStream(client, dict)) as gateway_stream:
         with pytest.raises(Unavailable):
             gateway_stream.analyze(b"not a picture", 0)
         assert [gateway_stream.analyze(frame, time_s)[1] for time_s in (1, 2)] == [True, False]
@@ -211,6 +235,6 @@ def test_an_emotion_is_reported_at_first_and_when_another_holds():
         box = Box.of(*STANDING)
         face = TrackedFace(box=box, score=1, landmarks=None, emotion=emotion, track_id=1)
         said = {"faces": [face], "frame": step, "time_s": step / 4, "dropped": 0, "events": []}
-        drafts = people.follow(FrameAnalysis(**vars(analysis([])) | said), None)
+        drafts = people.follow(FrameAnalysis(**vars(analysis([])) | said))
         reported += [(step, fields["emotion"]["label"]) for _, fields in drafts]
     assert reported == [(0, "a"), (8, "b")]

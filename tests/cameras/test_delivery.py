@@ -1,5 +1,6 @@
 import base64
 import hmac
+import io
 import sqlite3
 import tempfile
 import threading
@@ -7,17 +8,20 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from gateway.cameras.config import Config
-from gateway.cameras.delivery import outbox
+from gateway.cameras.delivery import mqtt, outbox
 from gateway.cameras.delivery.reports import Reports
 from gateway.cameras.events import Event
 from gateway.cameras.state_file import StateFile
 from gateway.errors import SetupError
 from tests.support.homes import of_type
+from tests.support.images import saved
 from tests.support.service import eventually, free_port
 
 KEY = b"twenty-four bytes or more"
@@ -81,6 +85,35 @@ def test_an_event_that_is_refused_holds_up_only_its_own_alarm(start, peer):
     assert kinds(peer.taken) == ["fall", "on_floor", "recovered"]
 
 
+def test_a_fall_goes_before_the_retries_of_refused_events(start, peer):
+    def answer(event):
+        if event["type"] == "bed_exit" and len(peer.posts) == 205:  # in the midst of the retries
+            report(reports, "fall", alarm_id="a")
+        return 200 if event["type"] == "fall" else 422
+
+    peer.answer = answer
+    with start() as reports:
+        report(reports, *["bed_exit"] * 200)
+        eventually(lambda: peer.taken)
+    assert kinds(peer.posts).index("fall") == 206
+
+
+def test_retry_after_is_heeded(start, peer):
+    peer.answer = lambda event: 429
+    with start() as reports:
+        report(reports, "fall", alarm_id="a")
+        eventually(lambda: peer.posts)
+        reports.flush(1.2)  # two more tries would have been due
+    assert len(peer.posts) == 1
+
+
+def test_a_snapshot_for_the_broker_is_small():
+    noise = np.random.default_rng(0).integers(256, size=(2160, 3840, 3), dtype=np.uint8)
+    jpeg = mqtt._shrunk(saved(Image.fromarray(noise), "JPEG"))
+    assert len(jpeg) < 128 << 10
+    assert Image.open(io.BytesIO(jpeg)).width > 500
+
+
 def test_a_post_is_signed_as_the_standard_says(start, peer):
     with start(secret="whsec_" + base64.b64encode(KEY).decode()) as reports:
         report(reports, "fall")
@@ -126,7 +159,7 @@ def test_the_bound_drops_the_oldest_events_but_never_an_alarm(tmp_path, monkeypa
         assert box.dropped == 14
 
     with closing(outbox.Outbox(StateFile(tmp_path / "state"), ["webhook"])) as box:
-        people, others = ([e for _, e in box.waiting("webhook", n)] for n in ("people", "others"))
+        people, others = (box.waiting("webhook", n).values() for n in ("people", "others"))
     assert [event.kind for event in people] == ["fall"] * 7 + ["fall", "bed_exit"] * 3
     assert [event.text.split('"time_s": ')[1][0] for event in others] == ["7", "8", "9"]
 
@@ -141,7 +174,7 @@ def test_a_full_disk_loses_nothing_once_there_is_room_again(tmp_path):
             [Event.now("fall", "hall", n, alarm_id="a") for n in range(100)],
         )
         assert "full" in box.fault
-        box.taken("webhook", "people", box.waiting("webhook", "people")[0][0])
+        box.taken("webhook", "people", min(box.waiting("webhook", "people")))
         file._db.execute("PRAGMA max_page_count = 1000")
         box.save()
         assert box.fault is None

@@ -115,6 +115,19 @@ def test_frames_are_timed_by_their_stamps_while_those_make_sense(arrivals, stamp
     assert times_of(arrivals, stamps) == times
 
 
+def test_a_clock_that_runs_ten_times_too_fast_gives_way_to_ours():
+    arrivals = np.arange(0, 30, 0.05)
+    ahead = times_of(arrivals, arrivals * 10) - arrivals
+    assert (ahead.max() < 9, ahead[arrivals > 20].max()) == (True, 0)
+
+
+def test_the_address_of_a_still_picture_is_polled_and_is_no_fault(peer):
+    peer.camera = "still"
+    with reading(peer.url) as source:
+        faults = {source.fault for _ in range(8) if shots(source, 1)}
+    assert (faults, peer.opened >= 8) == ({None}, True)
+
+
 @given(st.lists(st.tuples(st.floats(0, 99), st.none() | st.floats(-1e6, 1e6))))
 def test_time_never_goes_back(frames):
     times = times_of(itertools.accumulate(gap for gap, _ in frames), [at for _, at in frames])

@@ -273,3 +273,17 @@ def test_one_camera_is_watched_even_with_no_home_to_write_to(live, peer):
     with watching(*flags, stderr=subprocess.PIPE, XDG_STATE_HOME="/dev/null/state") as events:
         eventually(lambda: of_type(events, "heartbeat", watching=True))
         assert b"give --state" in events.process.stderr.readline()
+
+
+def test_a_command_closes_the_alarms_of_the_running_watch(live, peer, tmp_path):
+    source = peer.url, "--state", tmp_path / "state", "--url", live.url
+    assert "No watch is running" in command("watch", *source, "--close-alarms").stderr
+    peer.body = STANDING
+    with watching(*source, "--frozen-after", 999) as events:
+        eventually(lambda: of_type(events, "heartbeat"))
+        peer.body = LYING
+        (fall,) = eventually(lambda: of_type(events, "fall"))
+        assert command("watch", *source, "--close-alarms").returncode == 0
+        (closed,) = eventually(lambda: of_type(events, "alarm_closed"))
+    assert (closed["alarm_id"], closed["reason"]) == (fall["alarm_id"], "closed_by_hand")
+    assert fall["started_s"] < fall["time_s"]

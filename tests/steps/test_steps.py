@@ -78,7 +78,8 @@ def test_a_person_in_a_turned_frame_maps_back():
     image[300:380, 50:350] = 255
 
     parameters = {"detector_pixels": 720 * 405, "object_score": 0.7, "turned_score": 0.5}
-    (found,) = find_people_turned([image], Detr(parameters, lambda _: net))
+    detector = Detr(parameters, lambda _: net)
+    (found,) = find_people_turned([image], lambda views: detector.find(views, 0.5), 0.5)
 
     assert found.boxes == approx(np.array([[50, 300, 350, 380]]), abs=2)
 

@@ -30,6 +30,8 @@ class Peer(BaseHTTPRequestHandler):
             server.taken.append(event)
         with suppress(ConnectionError):
             self.send_response(status)
+            if status == 429:
+                self.send_header("Retry-After", "100")
             self.end_headers()
 
     def do_GET(self):
@@ -41,6 +43,9 @@ class Peer(BaseHTTPRequestHandler):
                 left = 0 if self.server.camera == "frozen" else int(time.monotonic() * 20) % 300
                 body = self.server.body or (left, 60, left + 80, 360)
                 jpeg = saved(painted(SIZE, bodies=[body]), "JPEG")
+                if self.server.camera == "still":
+                    self.wfile.write(jpeg)
+                    return
                 self.wfile.write(
                     b"--a\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
                     % (len(jpeg), jpeg)

@@ -1,13 +1,14 @@
 """How alarms start and end when people are hidden, doubled or asleep. The room is painted."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.tracking import descent
 from gateway.tracking.background import glimpse_of
-from gateway.tracking.scene import Scene
-from tests.tracking.test_scene import BED, FLOOR, ON_BED, SQUAT, STAND, frame
+from gateway.tracking.people import Closer
+from tests.tracking.test_scene import BED, FLOOR, ON_BED, SQUAT, STAND, frame, new_scene
 
 DOUBLE, ELSEWHERE = (210, 335, 400, 400), (500, 100, 580, 400)
 
@@ -21,10 +22,10 @@ def room(*people):
 
 def updates(*stages, beds=(), fps=5):
     """Each stage is seconds, the boxes that are found, and those that are really there."""
-    scene = Scene(by_shape=True)
+    scene = new_scene()
     frames = [stage[1:] for stage in stages for _ in range(round(stage[0] * fps))]
     return [
-        scene.advance(frame(found, beds), n / fps, [], room(*there))
+        scene.advance(frame(found, beds), n / fps, room(*there))
         for n, (found, there) in enumerate(frames)
     ]
 
@@ -43,6 +44,7 @@ def open_alarms(replies):
     for reply in replies:
         for closed in reply.closed_alarms:
             alarms.remove(closed.track_id)
+            alarms |= {closed.merged_into} - {None}
         for event in reply.events:
             (alarms.remove if event.type == "recovered" else alarms.add)(event.track_id)
     return alarms
@@ -71,26 +73,97 @@ def test_someone_boxed_twice_gets_up_with_no_alarm_left_open():
     assert open_alarms(replies) == set()
 
 
-def test_an_alarm_that_is_given_up_is_closed_and_not_recovered():
-    scene, times = Scene(by_shape=True), [*np.arange(0, 6, 0.2), *range(100, 4000, 100)]
+def test_an_alarm_never_ends_because_nobody_is_seen_and_is_never_evicted():
+    scene, times = new_scene(), [*np.arange(0, 6, 0.2), *range(100, 9000, 500)]
     found = ([STAND] if time < 2 else [FLOOR] if time < 6 else [] for time in times)
-    replies = [scene.advance(frame(b), time, []) for b, time in zip(found, times, strict=True)]
+    replies = [scene.advance(frame(b), time) for b, time in zip(found, times, strict=True)]
+    crowd = [(x, y, x + 4, y + 9) for x in range(0, 700, 14) for y in range(0, 200, 20)]
+    replies.append(scene.advance(frame(crowd), 9000))
+
     assert events(replies) == [("fall", 1), ("on_floor", 1)]
-    assert [(c.track_id, c.reason) for r in replies for c in r.closed_alarms] == [(1, "lost")]
+    assert open_alarms(replies) == {alarm.track_id for alarm in replies[-1].open_alarms} == {1}
+    scene.close_alarm(1)
+    last = scene.advance(frame(), 9001)
+    assert ([c.reason for c in last.closed_alarms], last.open_alarms) == (["closed_by_hand"], [])
+
+
+def test_someone_who_falls_on_another_raises_their_own_event():
+    beside = (290, 320, 600, 400)
+    replies = updates(seen(2, STAND, ELSEWHERE), seen(8, FLOOR, ELSEWHERE), seen(4, FLOOR, beside))
+    assert events(replies) == [("fall", 1), ("fall", 2)]
+
+
+def looking_closer(*stages, fps=5):
+    """Each stage is seconds, the first look's boxes, a closer look's, and what is really there."""
+    scene, replies, looked_at = new_scene(looks_closer=True), [], []
+    frames = [stage[1:] for stage in stages for _ in range(round(stage[0] * fps))]
+    for n, (first, closer, there) in enumerate(frames):
+        looks = scene.looks(frame(first), n / fps)
+        looked_at += [n / fps] * len(looks)
+        rows = range(len(closer) if looks else 0)
+        found = frame(closer if rows else first)
+        replies.append(scene.advance(found, n / fps, room(*there), Closer(looks, rows)))
+    return [kind for kind, _ in events(replies)], looked_at
+
+
+EMPTY, UPRIGHT = (2, [], [], []), (2, [STAND], [STAND], [STAND])
+
+
+@pytest.mark.parametrize("fps", [1, 5])
+@pytest.mark.parametrize(
+    ("then", "raised"),
+    [
+        (([FLOOR], [FLOOR], [FLOOR]), ["fall", "on_floor"]),
+        (([], [FLOOR], [FLOOR]), ["fall", "on_floor"]),
+        (([], [], [FLOOR]), ["fall", "on_floor"]),
+        (([FLOOR], [], []), []),
+        (([FLOOR], [STAND], [STAND]), []),
+        (([], [STAND], [STAND]), []),
+        (([], [], []), []),
+    ],
+    ids=["seen", "seen closer", "only pixels", "a thing", "upright", "missed upright", "gone"],
+)
+def test_an_alarm_needs_more_than_one_nets_box(then, raised, fps):
+    assert looking_closer(EMPTY, UPRIGHT, (36, *then), fps=fps)[0] == raised
+
+
+def test_closer_looks_are_rare():
+    _, looked_at = looking_closer(
+        (10, [], [], []), (10, [STAND], [STAND], [STAND]), (40, [], [], [])
+    )
+    assert looked_at[:2] == [0, 20]
+    assert len(looked_at) < 6
+    _, looked_at = looking_closer(EMPTY, UPRIGHT, (60, [], [STAND], [STAND]))
+    assert 5 < len(looked_at) < 16
+
+
+def test_someone_who_walks_about_on_a_camera_on_its_side_is_not_on_the_floor():
+    scene = new_scene()
+    tops = ((time, 170 + 150 * np.sin(time / 2)) for time in np.arange(0, 60, 0.5))
+    replies = (scene.advance(frame([(200, y, 380, y + 60)]), time) for time, y in tops)
+    assert "on_floor" not in dict(events(replies))
+
+
+def test_a_change_of_resolution_is_neither_a_fall_nor_hides_one():
+    for then, raised in ((STAND, []), (FLOOR, [("fall", 1)])):
+        scene, large = new_scene(), frame([np.multiply(then, 2)])
+        large.image = large.image.model_copy(update={"width": 1440, "height": 810})
+        seen = [frame([STAND])] * 10 + [large] * 20
+        assert events(scene.advance(each, n / 5) for n, each in enumerate(seen)) == raised
 
 
 PLACES = st.sampled_from([STAND, SQUAT, FLOOR, DOUBLE, ELSEWHERE, (420, 330, 700, 400)])
 
 
 @given(st.lists(st.tuples(st.sampled_from([0.4, 2, 5]), st.lists(PLACES, max_size=3)), max_size=8))
-def test_every_alarm_ends_with_a_word(stages):
-    scene, replies = Scene(by_shape=True), []
+def test_the_events_tell_which_alarms_are_open(stages):
+    scene, replies = new_scene(), []
     start = [(2, [STAND, ELSEWHERE]), (3, [FLOOR, ELSEWHERE])]
     frames = [found for seconds, found in start + stages for _ in range(round(seconds * 2.5))]
-    replies += [scene.advance(frame(found), n / 2.5, []) for n, found in enumerate(frames)]
-    replies += [scene.advance(frame(), 4000 + n, []) for n in range(5)]
+    replies += [scene.advance(frame(found), n / 2.5) for n, found in enumerate(frames)]
+    replies += [scene.advance(frame(), 4000 + n) for n in range(5)]
     assert events(replies)[0] == ("fall", 1)
-    assert open_alarms(replies) == set()
+    assert open_alarms(replies) == {alarm.track_id for alarm in replies[-1].open_alarms}
 
 
 def test_someone_asleep_as_the_stream_opens_raises_nothing_until_they_fall_out():

@@ -11,7 +11,7 @@ from gateway.contract.fields import Feature
 from gateway.results import Box, Furniture
 from gateway.tracking.background import glimpse_of
 from gateway.tracking.changes import Changes
-from gateway.tracking.rest import RestPlaces
+from gateway.tracking.rest import RestPlaces, soft_places
 from tests.support.images import CREW, saved
 from tests.support.videos import video
 
@@ -31,10 +31,10 @@ def unchanged(frames, fps=5):
     return [changes.unchanged(glimpse_of(pixels), at / fps, "") for at, pixels in enumerate(frames)]
 
 
-def test_a_still_room_has_its_people_asked_for_each_second_and_its_furniture_every_five():
+def test_a_still_room_has_its_people_asked_for_each_second_and_not_its_furniture():
     noise = np.random.default_rng(0).normal(0, 4, (22, *ROOM.shape))
     spared = unchanged((ROOM + noise).clip(0, 255).astype(np.uint8), fps=4)
-    assert spared == [NOTHING, *[BOTH, BOTH, BOTH, FURNITURE] * 4, BOTH, BOTH, BOTH, NOTHING, BOTH]
+    assert spared == [NOTHING, *[BOTH, BOTH, BOTH, FURNITURE] * 5, BOTH]
 
 
 @pytest.mark.parametrize("gain", [1, 0.15], ids=["lit", "dim"])
@@ -67,7 +67,7 @@ def test_a_bed_that_was_seen_only_under_someone_is_not_learned_while_it_is_repea
         RestPlaces(),
     )
 
-    places.learn([bed], nobody, body if was_lain_on else nobody)
+    places.learn(soft_places([bed]), nobody, body if was_lain_on else nobody)
     places.learn(None, np.array([[500.0, 50, 600, 390]]), nobody)
 
     assert places.holds(body[0]) is not was_lain_on

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from gateway.results import Analysis
 from gateway.tracking.options import StreamOptions
 from gateway.tracking.scene import Scene
-from gateway.tracking.zones import zones_of
 
 STAND, SIT = (300, 100, 380, 400), (290, 190, 410, 400)
 BEND, SQUAT = (300, 220, 470, 400), (290, 250, 410, 400)
@@ -49,30 +48,31 @@ def frame(bodies=(), furniture=(), faces=()):
     )
 
 
+def new_scene(*, by_shape=True, looks_closer=False, image=None, **options):
+    options, image = StreamOptions(**options), image or frame().image
+    return Scene(options, image, 0, by_shape=by_shape, looks_closer=looks_closer)
+
+
 def play(script, *, fps=5, beds=lambda time: [], zones=(), zoom=1, by_shape=True):
     """`script` maps seconds to boxes, with even movement between them. Gives (type, time)s."""
-    scene, times, events = (
-        Scene(by_shape=by_shape),
-        sorted(script),
-        [],
-    )
-    marked = zones_of(StreamOptions(rest_zone=np.ravel(zones).tolist()), frame().image)
+    scene = new_scene(by_shape=by_shape, rest_zone=np.ravel(zones).tolist())
+    times, events = sorted(script), []
     for time in np.arange(0, times[-1], 1 / fps):
         start = max(t for t in times if t <= time)
         end = times[times.index(start) + 1]
         here, there = script[start], script[end] or script[start]
         share = (time - start) / (end - start)
         bodies = [(np.array(here) * (1 - share) + np.array(there) * share) * zoom] if here else []
-        events += scene.advance(frame(bodies, beds(time)), time, marked).events
+        events += scene.advance(frame(bodies, beds(time)), time).events
     assert len({event.track_id for event in events}) <= 1
     return [(event.type, event.time_s) for event in events]
 
 
 def play_frames(frames):
     """`frames` maps seconds to all the boxes found then. Gives (type, track id)s."""
-    scene = Scene(by_shape=True)
+    scene = new_scene()
     events = [
-        e for time, bodies in frames.items() for e in scene.advance(frame(bodies), time, []).events
+        e for time, bodies in frames.items() for e in scene.advance(frame(bodies), time).events
     ]
     return [(event.type, event.track_id) for event in events]
 
@@ -169,11 +169,11 @@ def test_one_odd_frame_before_a_fallen_person_is_lost_silences_nothing():
 
 
 def test_walking_out_at_the_bottom_is_no_fall():
-    scene, events = Scene(by_shape=True), []
+    scene, events = new_scene(), []
     for time in np.arange(0, 40, 0.2):
         top = 100 + max(time - 2, 0) * 200
         analysis = frame([(300, top, 400, 405)] if top < 330 else [])
-        events += scene.advance(analysis, time, []).events
+        events += scene.advance(analysis, time).events
     assert events == []
 
 
@@ -196,7 +196,7 @@ def test_shifting_about_on_the_floor_is_no_fall():
 
 
 def test_an_old_alarm_on_the_same_spot_does_not_swallow_a_new_fall():
-    scene, events = Scene(by_shape=True), []
+    scene, events = new_scene(), []
     for time in np.arange(0, 20, 0.2):
         walking_in = (20 + (time - 12) * 70, 100, 100 + (time - 12) * 70, 400)
         bodies = (
@@ -208,7 +208,7 @@ def test_an_old_alarm_on_the_same_spot_does_not_swallow_a_new_fall():
             if 12 <= time < 16
             else [FLOOR]
         )
-        events += scene.advance(frame(bodies), time, []).events
+        events += scene.advance(frame(bodies), time).events
     assert [(event.type, event.track_id) for event in events] == [("fall", 1), ("fall", 2)]
 
 
@@ -284,28 +284,17 @@ def test_two_boxes_on_one_fallen_person_raise_one_alarm():
 
 @pytest.mark.parametrize("fps", [3, 5, 15])
 def test_ids_survive_two_people_crossing_with_one_hidden_for_a_second(fps):
-    scene, ids = Scene(by_shape=True), {"right": set(), "left": set()}
+    scene, ids = new_scene(), {"right": set(), "left": set()}
     for time in np.arange(0, 6, 1 / fps):
         people = {"right": (20 + 100 * time, 100, 100 + 100 * time, 400)}
         if not 2.5 < time < 3.5:
             people["left"] = (620 - 100 * time, 100, 700 - 100 * time, 400)
         names = sorted(people, key=people.get)
         for name, body in zip(
-            names, scene.advance(frame([people[n] for n in names]), time, []).bodies, strict=True
+            names, scene.advance(frame([people[n] for n in names]), time).bodies, strict=True
         ):
             ids[name].add(body.track_id)
     assert ids == {"right": {1}, "left": {2}}
-
-
-def test_the_turned_search_runs_for_a_lost_track_and_not_in_an_empty_room():
-    scene, searched = Scene(by_shape=True), []
-    for time in np.arange(0, 60, 0.25):
-        bodies = [STAND] if 10 <= time < 20 else []
-        if scene.expected_bodies(time) > len(bodies):
-            searched.append(time)
-        scene.advance(frame(bodies), time, [])
-    assert searched[:2] == [0, 20]
-    assert searched[-1] < 23.5
 
 
 def test_emotions_are_smoothed_along_a_track():
@@ -326,10 +315,10 @@ def test_emotions_are_smoothed_along_a_track():
             "body_index": 0,
         }
 
-    scene = Scene(by_shape=True)
+    scene = new_scene()
     readings = [0, 0, 1, 0, 0, 1, 1, 1, 1]
     faces = [
-        scene.advance(frame([STAND], faces=[face(r)]), n / 5, []).faces[0]
+        scene.advance(frame([STAND], faces=[face(r)]), n / 5).faces[0]
         for n, r in enumerate(readings)
     ]
 
@@ -353,18 +342,18 @@ def test_a_face_that_shows_again_has_its_id_if_it_could_be_the_same(later, shown
         blank = {"score": 0.9, "landmarks": None, "emotion": None, "body_index": None}
         return frame(faces=[{"box": box(corners), **blank} for corners in found])
 
-    scene = Scene(by_shape=True)
-    scene.advance(faces([(320, 110, 360, 160)]), 0, [])
-    assert [face.track_id for face in scene.advance(faces(shown), later, []).faces] == ids
+    scene = new_scene()
+    scene.advance(faces([(320, 110, 360, 160)]), 0)
+    assert [face.track_id for face in scene.advance(faces(shown), later).faces] == ids
 
 
 def across_a_cut(before, after):
     """Each shot is 4 s of one box, or of a box and then another. Gives each frame's update."""
-    scene, updates = Scene(by_shape=True), []
+    scene, updates = new_scene(), []
     for start, shot in ((0, before), (4, after)):
         scene.cut()
         for n in range(20):
-            updates.append(scene.advance(frame([shot[-1 if n > 5 else 0]]), start + n / 5, []))
+            updates.append(scene.advance(frame([shot[-1 if n > 5 else 0]]), start + n / 5))
     return scene, updates
 
 
@@ -378,4 +367,4 @@ def test_nobody_in_another_shot_closes_an_alarm():
     scene, updates = across_a_cut([STAND, FLOOR], [STAND])
     assert [event.type for update in updates for event in update.events] == ["fall"]
     assert not [alarm for update in updates for alarm in update.closed_alarms]
-    assert [a.reason for a in scene.advance(frame(), 4000, []).closed_alarms] == ["lost"]
+    assert not scene.advance(frame(), 4000).closed_alarms

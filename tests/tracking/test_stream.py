@@ -167,3 +167,14 @@ def test_a_face_keeps_its_id_through_a_turn_and_a_fall(api):
     clip = shared("falls", "s2_fall_12.mp4").read_bytes()
     *replies, _ = lines(api.post("/v1/video?features=emotions", content=clip))
     assert {face["track_id"] for reply in replies for face in reply["faces"]} == {1}
+
+
+def test_a_new_stream_takes_up_an_alarm_and_a_message_closes_it(live):
+    empty = saved(painted(SIZE))
+    with Client(live.url) as client, client.stream(open_alarms="0.25,0.5,0.75,0.75") as stream:
+        (alarm,) = stream.analyze(empty, 5000).open_alarms
+        assert stream.analyze(empty, 9000).open_alarms == [alarm]
+        stream.close_alarm(alarm.track_id)
+        reply = stream.analyze(empty, 9001)
+    assert (alarm.track_id, alarm.box.x1) == (1, SIZE[0] / 4)
+    assert ([c.reason for c in reply.closed_alarms], reply.open_alarms) == (["closed_by_hand"], [])

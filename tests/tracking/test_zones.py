@@ -20,9 +20,9 @@ def polygon(corners, kind="rest"):
 
 def updates(stages, **options):
     """Each stage is seconds, and the boxes found throughout them."""
-    scene, zones = Scene(by_shape=True), marked(**options)
+    scene = Scene(StreamOptions.parse(options), frame().image, 0, by_shape=True)
     frames = [bodies for seconds, bodies in stages for _ in range(round(seconds * 5))]
-    return [scene.advance(frame(bodies), n / 5, zones) for n, bodies in enumerate(frames)]
+    return [scene.advance(frame(bodies), n / 5) for n, bodies in enumerate(frames)]
 
 
 def test_a_polygon_holds_only_what_is_within_its_outline():

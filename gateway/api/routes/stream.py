@@ -24,6 +24,8 @@ async def stream_frames(websocket: WebSocket) -> None:
         tasks.create_task(newest.fill_from(socket))
         while True:
             arrival, dropped = await newest.take()
+            while socket.alarms_to_close:
+                stream.close_alarm(socket.alarms_to_close.popleft())
             if arrival.time_s < latest_s:
                 detail = f"time_s went back from {latest_s:.3f}; times must not decrease."
                 await socket.send_error(InvalidOption(detail), arrival.frame, dropped)

@@ -122,15 +122,27 @@ class _Replies:
 
     async def __anext__(self) -> FrameAnalysis:
         trace.active().frames = self._frame
-        while len(self._looks) < self._ahead:
-            self._looks.append(asyncio.create_task(self._look()))
+        self._look_ahead()
         async with self._services.stopping.grace(), until_expiry(self._caller):
             if (look := await self._looks[0]) is None:
                 raise StopAsyncIteration
             self._looks.popleft()
             reply = await self._patiently(partial(self._stream.follow, look, self._frame))
+            if reply.bodies is not None and await self._has_ended():
+                await self._patiently(partial(self._stream.settle, look, reply))
         self._frame += 1
         return reply
+
+    def _look_ahead(self) -> None:
+        while len(self._looks) < self._ahead:
+            self._looks.append(asyncio.create_task(self._look()))
+
+    async def _has_ended(self) -> bool:
+        self._look_ahead()
+        try:
+            return await self._looks[0] is None
+        except GatewayError:  # it is raised again for the next line
+            return True
 
     async def close(self) -> None:
         for look in self._looks:

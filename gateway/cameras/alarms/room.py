@@ -1,17 +1,17 @@
 """What is known of one camera's room. Every change is stored together with its events."""
 
 import threading
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from gateway.cameras.alarms.open_alarms import Alarms, FallSpot
+from gateway.cameras.alarms.open_alarms import Alarms
 from gateway.cameras.alarms.snapshots import Snapshots
 from gateway.cameras.config import CameraConfig, Hours
 from gateway.cameras.delivery.reports import Reports
 from gateway.cameras.events import Draft, Event, Kind
 from gateway.cameras.state_file import CameraRecord, Part
-from gateway.geometry.arrays import Pixels
 from gateway.imaging.picture import Picture
 from gateway.results import FrameAnalysis, TrackedFace
 
@@ -26,6 +26,8 @@ _ON_FAULT_AND_CURE: dict[Part, tuple[Kind, Kind]] = {
     "state": ("state_failed", "state_restored"),
 }
 _STORE_PLACES_EVERY_S = 5.0
+# A part that fails this often within so long is flapping, and must then work for a while.
+_FLAPS, _FLAPS_WITHIN_S, _STEADY_S = 3, 600.0, 60.0
 
 
 @dataclass
@@ -42,28 +44,24 @@ class People:
         self._bed_exit = bed_exit
         self._moods: dict[int, _Mood] = {}
         self._seen_at = -float("inf")
-        self.places: dict[int, FallSpot] = {}  # where each track was last seen
         self.present = self.in_bed = False
 
-    def follow(self, reply: FrameAnalysis, pixels: Pixels) -> list[Draft]:
-        for body in reply.bodies or []:
-            self.places.pop(body.track_id, None)  # so that the longest unseen is the first
-            self.places[body.track_id], self._seen_at = FallSpot.of(body.box, pixels), reply.time_s
+    def follow(self, reply: FrameAnalysis) -> list[Draft]:
+        self._seen_at = reply.time_s if reply.bodies else self._seen_at
         self.in_bed = bool(reply.occupied_zones)
         self.present = self.in_bed or reply.time_s - self._seen_at < _PRESENT_FOR_S
         drafts = [*self._bed_exits(reply)]
         for face in reply.faces or []:
             drafts += self._emotion(face, reply.time_s)
-        for remembered in (self.places, self._moods):
-            for track_id in list(remembered)[:-_REMEMBERED_TRACKS]:
-                del remembered[track_id]
+        for track_id in list(self._moods)[:-_REMEMBERED_TRACKS]:
+            del self._moods[track_id]
         return drafts
 
     def _bed_exits(self, reply: FrameAnalysis) -> Iterator[Draft]:
         for leaving in reply.zone_exits:
             if self._bed_exit and datetime.now().time() in self._bed_exit:
-                place = self.places.get(leaving.track_id)
-                person = {"alarm_id": None, "box": place and place.box.model_dump()}
+                places = {body.track_id: body.box.model_dump() for body in reply.bodies or []}
+                person = {"alarm_id": None, "box": places.get(leaving.track_id)}
                 yield "bed_exit", leaving.model_dump() | person
 
     def _emotion(self, face: TrackedFace, time_s: float) -> Iterator[Draft]:
@@ -96,8 +94,10 @@ class Room:
         self._clock, self._snapshots = clock, snapshots
         self._lock = threading.Lock()
         record = _stored(camera, reports)
-        self._alarms, self._faults = Alarms(record.alarms, config.zones_in), set(record.faults)
+        self._alarms, self._faults = Alarms(record.alarms), set(record.faults)
         self._reported_faults: set[Part] = set()
+        self._failed_at: dict[Part, deque[float]] = defaultdict(lambda: deque(maxlen=_FLAPS))
+        self._faulty_at: dict[Part, float] = {}
         self._people = People(config.bed_exit)
         self._stored_at = 0.0
         self.analyzed = 0
@@ -112,24 +112,38 @@ class Room:
     def set_fault(self, part: Part, detail: str | None) -> None:
         on_fault, on_cure = _ON_FAULT_AND_CURE[part]
         with self._lock:
+            now = self._clock()
+            if detail:
+                self._faulty_at[part] = now
             if detail and part not in self._reported_faults:
+                self._failed_at[part].append(now)
                 self._faults.add(part)
                 self._reported_faults.add(part)
                 self._report([(on_fault, {"detail": detail})])
-            elif not detail and part in self._faults:
+            elif not detail and part in self._faults and not self._is_flapping(part, now):
                 self._faults.remove(part)
                 self._reported_faults.discard(part)
                 self._report([(on_cure, {})])
 
-    def see(self, reply: FrameAnalysis, picture: Picture, *, tracks_are_new: bool) -> None:
+    def _is_flapping(self, part: Part, now: float) -> bool:
+        times = self._failed_at[part]
+        is_frequent = len(times) == _FLAPS and times[-1] - times[0] < _FLAPS_WITHIN_S
+        return is_frequent and now - self._faulty_at[part] < _STEADY_S
+
+    def hand_over_alarms(self) -> list[str]:
+        with self._lock:
+            return self._alarms.hand_over()
+
+    def see(self, reply: FrameAnalysis, picture: Picture, *, tracks_are_new: bool) -> list[int]:
+        """Returns the tracks whose alarms the gateway should close."""
         with self._lock:
             drafts: list[Draft] = []
             if tracks_are_new and (self.analyzed or self._alarms.open):
-                drafts.append(self._alarms.lose_tracks())
+                drafts.append(self._alarms.take_new_tracks())
                 self._people = People(self._config.bed_exit)
             self.analyzed += 1
-            drafts += self._people.follow(reply, picture.pixels)
-            drafts += self._alarms.follow(reply, picture.pixels, self._people.places)
+            drafts += self._people.follow(reply)
+            drafts += self._alarms.follow(reply)
             for kind, fields in drafts:
                 fields.setdefault("time_s", reply.time_s)
                 if self._snapshots and kind in ("fall", "on_floor"):
@@ -140,6 +154,7 @@ class Room:
                 self._report(drafts)
             else:
                 self._show()
+            return self._alarms.closed_here(reply)
 
     def note(self, *drafts: Draft) -> None:
         with self._lock:
@@ -171,7 +186,7 @@ class Room:
     def _show(self) -> None:
         alarmed, people = bool(self._alarms.open), self._people if self.is_watched else None
         sensors = {
-            "fall": alarmed,
+            "fall": alarmed if alarmed or people else None,
             "present": (people.present or alarmed) if people else None,
             "in_bed": people.in_bed if people else None,
             "camera_lost": self.has_fault("source"),

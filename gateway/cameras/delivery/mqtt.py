@@ -4,6 +4,7 @@ A camera has a connection of its own, and so its own last will.
 """
 
 import hashlib
+import io
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -11,10 +12,14 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+from PIL import Image
+
 from gateway.cameras.config import MqttConfig
 from gateway.cameras.delivery.mqtt_connection import MqttConnection
 from gateway.cameras.events import Event
 
+# Brokers limit a packet: to 2 MB in Home Assistant, and to 128 KiB in some clouds.
+_MOST_PICTURE_BYTES, _PICTURE_PX = 120_000, 1280
 _PAYLOADS = {True: "ON", False: "OFF", None: "None"}  # Home Assistant's word for unknown
 
 
@@ -64,9 +69,23 @@ def _identifier(topic: str) -> str:
     return plain if plain == wanted else f"{plain}_{hashlib.sha256(topic.encode()).hexdigest()[:8]}"
 
 
+def _shrunk(jpeg: bytes) -> bytes:
+    side = _PICTURE_PX
+    while len(jpeg) > _MOST_PICTURE_BYTES:
+        image, file = Image.open(io.BytesIO(jpeg)), io.BytesIO()
+        image.thumbnail((side, side))
+        image.save(file, "JPEG")
+        jpeg, side = file.getvalue(), side * 2 // 3
+    return jpeg
+
+
 class Mqtt:
     def __init__(
-        self, config: MqttConfig, cameras: list[str], close_alarms: Callable[[str], None]
+        self,
+        config: MqttConfig,
+        cameras: list[str],
+        close_alarms: Callable[[str], None],
+        events_wait: Callable[[], bool],
     ) -> None:
         self._config = config
         self._links = {
@@ -74,6 +93,7 @@ class Mqtt:
                 config,
                 self._topic(camera, "availability"),
                 {self._topic(camera, "close_alarm"): partial(close_alarms, camera)},
+                events_wait,
             )
             for camera in cameras
         }
@@ -98,7 +118,7 @@ class Mqtt:
         )
 
     def show_snapshot(self, camera: str, jpeg: bytes) -> None:
-        self._link(camera).retain({self._topic(camera, "snapshot"): jpeg})
+        self._link(camera).retain_picture(self._topic(camera, "snapshot"), _shrunk(jpeg))
 
     def remove(self, camera: str) -> None:
         cleared = {self._topic(camera, name): "" for name in (*ENTITIES, "availability")}

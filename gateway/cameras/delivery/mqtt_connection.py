@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _KEEPALIVE_S = 20  # the broker sends the will after one and a half times this
 _ANSWER_S = 10
 _RETRY_S = 2
+_PICTURE_EVERY_S = 0.5
 
 Payload = str | bytes
 
@@ -30,8 +31,15 @@ class MqttConnection:
     """It keeps the broker's retained messages up to date, and sends them all at each connection."""
 
     def __init__(
-        self, config: MqttConfig, will_topic: str, commands: Mapping[str, Callable[[], None]]
+        self,
+        config: MqttConfig,
+        will_topic: str,
+        commands: Mapping[str, Callable[[], None]],
+        events_wait: Callable[[], bool],
     ) -> None:
+        self._events_wait = events_wait
+        self._picture: tuple[str, bytes] | None = None
+        self._fatal_picture: tuple[str, bytes] | None = None
         self._config, self._will_topic, self._commands = config, will_topic, commands
         self._changed = threading.Condition()
         self._retained: dict[str, Payload] = {}
@@ -56,6 +64,10 @@ class MqttConnection:
             if not messages.items() <= self._retained.items():
                 self._retained.update(messages)
                 self._changed.notify_all()
+
+    def retain_picture(self, topic: str, jpeg: bytes) -> None:
+        """It goes only while no event waits. One that costs the connection is not sent again."""
+        self._picture = topic, jpeg
 
     def publish(self, topic: str, payload: Payload) -> None:
         with self._changed:
@@ -84,10 +96,12 @@ class MqttConnection:
 
     def _keep_retained(self, session: "_Session") -> None:
         sent: dict[str, Payload] = {}
+        shown = None
         while True:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: session.fault or self._closing or self._retained != sent or not sent
+                    lambda: session.fault or self._closing or self._retained != sent or not sent,
+                    _PICTURE_EVERY_S,
                 )
                 due = {
                     t: payload for t, payload in self._retained.items() if sent.get(t) != payload
@@ -106,6 +120,11 @@ class MqttConnection:
                 with self._changed:
                     self._session, self._fault = session, "connected"
                     self._changed.notify_all()
+            picture = self._picture
+            if picture and picture not in (shown, self._fatal_picture) and not self._events_wait():
+                self._fatal_picture = picture  # a broker hangs up on a packet over its limit
+                self._retain_now(session, *picture)
+                shown, self._fatal_picture = picture, None
 
     def _retain_now(self, session: "_Session", topic: str, payload: Payload) -> None:
         if refusal := session.publish(topic, payload, retain=True):

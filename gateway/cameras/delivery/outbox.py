@@ -8,8 +8,10 @@ import itertools
 import logging
 import sqlite3
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, get_args
 
@@ -19,7 +21,8 @@ from gateway.cameras.state_file import EventKey, StateFile
 logger = logging.getLogger(__name__)
 MOST_WAITING = 10_000  # in each lane of each receiver, not counting alarms
 
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 5.0
+# A receiver that is away is tried often. An event that it refuses is tried ever more seldom.
+_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_REFUSED_WAIT_S = 0.5, 5.0, 300.0
 
 
 class Outbox:
@@ -55,9 +58,9 @@ class Outbox:
                     self._trim(receiver, event.lane)
             self.save()
 
-    def waiting(self, receiver: str, lane: Lane) -> list[tuple[int, Event]]:
+    def waiting(self, receiver: str, lane: Lane) -> dict[int, Event]:
         with self._lock:
-            return list(self._lanes[receiver, lane].items())
+            return dict(self._lanes[receiver, lane])
 
     def taken(self, receiver: str, lane: Lane, number: int) -> None:
         with self._lock:
@@ -100,6 +103,10 @@ class Outbox:
 class Undelivered(Exception):
     """The message says why, and never holds the receiver's address."""
 
+    def __init__(self, message: str | None, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after_s = min(retry_after_s, _LONGEST_REFUSED_WAIT_S)
+
 
 class Refused(Undelivered):
     """The receiver works, but will not take this event."""
@@ -110,64 +117,92 @@ class Receiver(Protocol):
         """Returns once the receiver has it, or raises `Undelivered`."""
 
 
+@dataclass
+class _Retry:
+    due_at: float = 0.0
+    gap_s: float = _FIRST_WAIT_S / 2
+
+    def put_off(self, failure: Undelivered, longest_s: float) -> None:
+        self.gap_s = min(self.gap_s * 2, longest_s)
+        self.due_at = time.monotonic() + max(self.gap_s, failure.retry_after_s)
+
+
 class DeliveryWorker:
     def __init__(self, name: str, receiver: Receiver, outbox: Outbox) -> None:
         self._name, self._receiver, self._outbox = name, receiver, outbox
         self._heartbeats: dict[str, Event] = {}
         self._faults: dict[Lane, str | None] = {}
         self._closed = False
-        rounds = [partial(self._send_lane, lane) for lane in get_args(Lane)]
-        self._wakers = []
-        for one_round in (*rounds, partial(self._send_heartbeats)):
-            self._wakers.append(woken := threading.Event())
-            threading.Thread(target=self._repeat, args=(one_round, woken), daemon=True).start()
+        self._wakers = {job: threading.Event() for job in (*get_args(Lane), "heartbeats")}
+        jobs = [partial(self._send_lane, lane) for lane in get_args(Lane)]
+        for job in (*jobs, partial(self._send_heartbeats)):
+            threading.Thread(target=job, daemon=True).start()
 
     def wake(self) -> None:
-        for woken in self._wakers:
+        for woken in self._wakers.values():
             woken.set()
 
     def beat(self, heartbeat: Event) -> None:
         """Tried once. It replaces its camera's last one, if that still waits."""
         self._heartbeats[heartbeat.camera] = heartbeat
-        self._wakers[-1].set()
+        self._wakers["heartbeats"].set()
 
     def close(self) -> None:
         self._closed = True
         self.wake()
 
-    def _repeat(self, one_round: partial[bool], woken: threading.Event) -> None:
-        wait_s = _FIRST_WAIT_S
+    def _send_lane(self, lane: Lane) -> None:
+        """The next event is chosen afresh each time, so a new one never waits behind retries."""
+        woken, refused, away = self._wakers[lane], dict[int, _Retry](), _Retry()
+        asked_to_wait_until = 0.0
         while not self._closed:
             woken.clear()
-            if one_round():
-                wait_s = _FIRST_WAIT_S
+            if (chosen := self._next(lane, refused)) is None:
                 woken.wait()
-            else:
+                continue
+            number, event = chosen
+            due_at = max(asked_to_wait_until, refused[number].due_at if number in refused else 0)
+            if (wait_s := due_at - time.monotonic()) > 0:
                 woken.wait(wait_s)
-                wait_s = min(wait_s * 2, _LONGEST_WAIT_S)
-
-    def _send_lane(self, lane: Lane) -> bool:
-        """An event that is refused holds up only the rest of its own alarm."""
-        fault, held = None, set()
-        for number, event in self._outbox.waiting(self._name, lane):
-            if self._closed or event.alarm_id in held:
                 continue
-            if (failure := self._send(event)) is None:
+            failure = self._send(event)
+            self._note(lane, failure)
+            if failure is None:
+                away = _Retry()
                 self._outbox.taken(self._name, lane, number)
+            elif isinstance(failure, Refused):
+                refused.setdefault(number, _Retry()).put_off(failure, _LONGEST_REFUSED_WAIT_S)
+            else:
+                away.put_off(failure, _LONGEST_WAIT_S)
+                asked_to_wait_until = time.monotonic() + failure.retry_after_s
+                woken.wait(away.due_at - time.monotonic())
+
+    def _next(self, lane: Lane, refused: dict[int, _Retry]) -> tuple[int, Event] | None:
+        """The oldest that was never refused, or else the next due. An alarm's keep their order."""
+        waiting, held = self._outbox.waiting(self._name, lane), set()
+        for number in refused.keys() - waiting:
+            del refused[number]
+        retries = []
+        for number, event in waiting.items():
+            if event.alarm_id in held:
                 continue
-            fault = str(failure)
-            if not isinstance(failure, Refused):
-                break
+            if number not in refused:
+                return number, event
             held.add(event.alarm_id or event.id)
+            retries.append((number, event))
+        return min(retries, key=lambda retry: refused[retry[0]].due_at, default=None)
+
+    def _note(self, lane: Lane, failure: Undelivered | None) -> None:
+        fault = str(failure) if failure else None
         if fault and fault not in self._faults.values():
             logger.error("Events wait for the %s receiver: %s.", self._name, fault)
         self._faults = self._faults | {lane: fault}
-        return fault is None
 
-    def _send_heartbeats(self) -> bool:
-        for camera in list(self._heartbeats):
-            self._send(self._heartbeats.pop(camera))
-        return True
+    def _send_heartbeats(self) -> None:
+        while self._wakers["heartbeats"].wait() and not self._closed:
+            self._wakers["heartbeats"].clear()
+            for camera in list(self._heartbeats):
+                self._send(self._heartbeats.pop(camera))
 
     def _send(self, event: Event) -> Undelivered | None:
         try:

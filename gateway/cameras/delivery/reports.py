@@ -57,8 +57,9 @@ class Reports:
         self._stored = config.state is not None
         self._opened = opened = ExitStack()
         receivers: dict[str, Receiver] = {}
-        self.mqtt = Mqtt(config.mqtt, list(config.cameras), close_alarms) if config.mqtt else None
-        if self.mqtt:
+        self.mqtt: Mqtt | None = None
+        if config.mqtt:
+            self.mqtt = Mqtt(config.mqtt, list(config.cameras), close_alarms, self._alarms_wait)
             receivers["MQTT"] = opened.enter_context(closing(self.mqtt))
         if config.webhook:
             receivers["webhook"] = opened.enter_context(closing(Webhook(config.webhook)))
@@ -68,6 +69,9 @@ class Reports:
             opened.enter_context(closing(DeliveryWorker(name, receiver, self.outbox)))
             for name, receiver in receivers.items()
         ]
+
+    def _alarms_wait(self) -> bool:
+        return bool(self.outbox.waiting("MQTT", "people"))
 
     @property
     def reach_nobody(self) -> bool:

@@ -1,6 +1,8 @@
 """Posts events, signed as the Standard Webhooks specification says when there is a secret."""
 
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from time import time
 
 import httpx
 import standardwebhooks
@@ -37,7 +39,7 @@ class Webhook:
             raise Undelivered(f"no answer{proxies.through(self._url)} ({cause})") from None
         if not reply.is_success:
             failure = Refused if status in _ABOUT_THE_EVENT else Undelivered
-            raise failure(f"HTTP {status}{proxies.through(self._url)}")
+            raise failure(f"HTTP {status}{proxies.through(self._url)}", _retry_after_s(reply))
 
     def _signature(self, event: Event) -> dict[str, str]:
         if self._signer is None:
@@ -48,3 +50,12 @@ class Webhook:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(event.id, now, event.text),
         }
+
+
+def _retry_after_s(reply: httpx.Response) -> float:
+    """The header holds seconds, or a date."""
+    text = reply.headers.get("retry-after", "")
+    try:
+        return float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time()
+    except ValueError:
+        return 0

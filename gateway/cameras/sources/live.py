@@ -22,7 +22,7 @@ _GIVE_UP_AFTER_S = 3.0  # more, and then the source is opened again
 _LONGEST_KEY_FRAME_GAP_S = 60.0
 _NEXT_POLL_S = 0.005
 _JUMP_S = 5.0
-_MOST_BEHIND_S = 30.0
+_MOST_BEHIND_S, _MOST_AHEAD_S = 30.0, 8.0
 _NETWORK_OPTIONS = {
     "rtsp_flags": "prefer_tcp",  # falls back to UDP if the camera has no TCP
     "analyzeduration": "500000",
@@ -36,13 +36,30 @@ def is_device(name: str) -> bool:
 
 
 def allowed_silence_s(name: str) -> float:
-    return _HLS_SILENCE_S if ".m3u8" in name.lower() else _SILENCE_S
+    return _HLS_SILENCE_S if _is_hls(name) else _SILENCE_S
+
+
+def _is_hls(name: str) -> bool:
+    return ".m3u8" in name.lower()
 
 
 def read_live(
+    name: str, ca_file: Path | None, timeline: "Timeline", wanted: Callable[[], bool], fps: float
+) -> Generator[tuple[float, av.VideoFrame]]:
+    """Until the stream ends or is no longer wanted. A still picture is fetched again and again."""
+    while True:
+        asked_at, count = time.monotonic(), 0
+        for timed_frame in _read_once(name, ca_file, timeline, wanted):
+            count += 1
+            yield timed_frame
+        if not (count == 1 and name.startswith(("http://", "https://")) and wanted()):
+            return
+        time.sleep(max(asked_at + 1 / fps - time.monotonic(), 0))
+
+
+def _read_once(
     name: str, ca_file: Path | None, timeline: "Timeline", wanted: Callable[[], bool]
 ) -> Generator[tuple[float, av.VideoFrame]]:
-    """Until the stream ends or is no longer wanted."""
     timeout_s = allowed_silence_s(name) + _GIVE_UP_AFTER_S
     with _opened(name, ca_file, timeout_s) as container:
         stream = container.streams.video[0]
@@ -69,7 +86,7 @@ def _opened(name: str, ca_file: Path | None, timeout_s: float) -> Iterator[Input
     files = None
     with ExitStack() as stack:
         try:
-            is_hls = name.startswith("https://") and ".m3u8" in name.lower()
+            is_hls = name.startswith("https://") and _is_hls(name)
             if not is_hls:
                 container = stack.enter_context(connect(**_arguments(name, ca_file)))
                 is_hls = name.startswith("https://") and container.format.name == "hls"
@@ -105,8 +122,10 @@ def packets(container: InputContainer, stream: av.VideoStream, timeout_s: float)
 class Timeline:
     """Frames keep the spacing of their stamps, however they arrive. Time never goes back."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, clock: Callable[[], float], name: str = "") -> None:
         self._clock = clock
+        self._most_ahead_s = _MOST_AHEAD_S + _HLS_SILENCE_S * _is_hls(name)
+        self._runs_fast = False
         self._stamp: float | None = None
         self._time_s = self._arrived_s = 0.0
 
@@ -118,7 +137,10 @@ class Timeline:
         now = self._clock()
         waited_s = now - self._arrived_s
         step_s = None if stamp is None or self._stamp is None else stamp - self._stamp
-        if step_s is not None and 0 < step_s < waited_s + _JUMP_S:
+        self._runs_fast |= self._time_s > now + self._most_ahead_s  # more than any burst explains
+        if self._runs_fast:  # at half speed until our clock has caught up
+            self._time_s = max(self._time_s + waited_s / 2, now)
+        elif step_s is not None and 0 < step_s < waited_s + _JUMP_S:
             # If the stamps run slow, follow our clock, or an alarm could wait for ever.
             self._time_s = max(self._time_s + step_s, now - _MOST_BEHIND_S)
         else:

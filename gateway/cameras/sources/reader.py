@@ -31,7 +31,7 @@ class FrameReader:
         self._started = self._offered_at = time.monotonic()
         self._changed = threading.Condition()
         self._stop, self._reopen = threading.Event(), threading.Event()
-        self._timeline = Timeline(self.clock)
+        self._timeline = Timeline(self.clock, str(place))
         self._newest: CameraFrame | None = None
         self._taken_slot = -1
         self._fault: str | None = None
@@ -114,7 +114,7 @@ class FrameReader:
             return not (self._stop.is_set() or self._reopen.is_set())
 
         self._reopen.clear()
-        for time_s, frame in read_live(name, self._ca_file, self._timeline, wanted):
+        for time_s, frame in read_live(name, self._ca_file, self._timeline, wanted, self._fps):
             self._offer(time_s, frame)
         if wanted():  # else it was our own doing, and no fault of the source's
             self._fault = "the stream ended"
