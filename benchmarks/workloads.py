@@ -10,7 +10,7 @@ import httpx
 from PIL import Image
 
 from benchmarks import load
-from benchmarks.accuracy.coco_format import Labels
+from benchmarks.accuracy.labelled import files, labelled
 from benchmarks.accuracy.service import as_jpeg
 from benchmarks.falls.clips import read_clips
 from gateway.client import Client
@@ -23,7 +23,7 @@ def photos(data: Path, query: str = "") -> list[bytes]:
     """Requests, with the half of COCO's photos that the cascade was not tuned on."""
     return [
         load.upload(f, f"/v1/analyze{query}")
-        for f in Labels(data / "coco", slice(1, None, 2)).files()
+        for f in files(labelled(data / "coco", slice(1, None, 2)))
     ]
 
 

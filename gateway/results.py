@@ -341,6 +341,8 @@ class ModelInfo(Result):
     max_batch_size: int | None = None
     inputs: list[TensorInfo] | None = None
     outputs: list[TensorInfo] | None = None
+    checksums: dict[str, str] = {}
+    """The SHA-256 of a net's file, by version."""
     licence: str | None = None
     face_detector: str | None = None
     object_detector: str | None = None

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy.coco_format import LOW_SCORE, Guess, Labels, corners_of
+from benchmarks.accuracy.labelled import files, in_the_frame, labelled, scored
 from benchmarks.accuracy.service import Service
 from gateway.analysis.pairing import corners
+from gateway.evaluation.labels import Annotation
+from gateway.evaluation.scores import LOW_SCORE
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array
 from gateway.results import Body
@@ -18,38 +20,31 @@ _LOW_JOINT = 0.3
 _VISIBLE = 2
 
 
-def score_bodies(service: Service, data: Path) -> Iterator[tuple[str, float]]:
-    labels = Labels(data / "coco", service.half)
-    person = labels.categories["person"]
-    furniture = [category for category in labels.categories.values() if category != person]
-    guesses: list[Guess] = []
-    found = service.analyze(labels.files(), features="bodies,furniture", min_score=LOW_SCORE)
-    for image, analysis in zip(labels.images, found, strict=True):
-        guesses += [(image["id"], person, body) for body in analysis.bodies or []]
-        guesses += [(image["id"], labels.categories[f.label], f) for f in analysis.furniture or []]
-    yield "AP50, people", labels.ap50(guesses, [person])
-    yield "AP50, people of 96 px and up", labels.ap50(guesses, [person], 96)
-    yield "AP50, furniture", labels.ap50(guesses, furniture)
+def score_bodies(service: Service, data: Path) -> Iterator[tuple[str, Any]]:
+    labels = labelled(data / "coco", service.half)
+    found = list(service.analyze(files(labels), features="bodies,furniture", min_score=LOW_SCORE))
+    by_class = scored(labels, found).boxes
+    yield "AP50, people", by_class.pop("person").ap50
+    yield "AP50, people of 96 px and up", scored(labels, found, 96).boxes["person"].ap50
+    yield "AP50, furniture", np.mean([p.ap50 for p in by_class.values() if p.ap50 is not None])
 
 
 def score_joints(service: Service, data: Path) -> Iterator[tuple[str, Any]]:
     """With default options. The joints of a person who was not found all count as wrong."""
-    labels = Labels(data / "coco", service.half)
-    found = list(service.analyze(labels.files(), features="bodies"))
-    everyone, people = [], []
-    for image, analysis in zip(labels.images, found, strict=True):
-        everyone += [(image["id"], body) for body in analysis.bodies or []]
-        people += [
-            (_joints(annotation, analysis.bodies or []), annotation)
-            for annotation in labels.annotations(image)
-            if any(annotation.get("keypoints") or ()) and labels.frame_height(annotation) >= 96
-        ]
+    labels = labelled(data / "coco", service.half)
+    found = list(service.analyze(files(labels), features="bodies"))
+    people = [
+        (_joints(annotation, analysis.bodies or []), annotation)
+        for image, analysis in zip(labels.images, found, strict=True)
+        for annotation in labels.annotations(image)
+        if any(annotation.keypoints or ()) and in_the_frame(image, annotation.bbox[3]) >= 96
+    ]
     ours = np.array([joints for joints, _ in people])
-    truth = np.reshape([annotation["keypoints"] for _, annotation in people], (-1, 17, 3))
-    reach = np.array([[max(annotation["bbox"][2:]) / 10] for _, annotation in people])
+    truth = np.reshape([annotation.keypoints or [] for _, annotation in people], (-1, 17, 3))
+    reach = np.array([[max(annotation.bbox[2:]) / 10] for _, annotation in people])
     hits = np.linalg.norm(ours[..., :2] - truth[..., :2], axis=2) <= reach
     visible, is_low = truth[..., 2] == _VISIBLE, ours[..., 2] < _LOW_JOINT
-    yield "OKS AP", labels.oks_ap(everyone)
+    yield "OKS AP", getattr(scored(labels, found).joints, "ap", None)
     yield "visible joints within a tenth of the box, people of 96 px and up", hits[visible].mean()
     for name, limbs in _LIMBS.items():
         errors = [
@@ -60,14 +55,14 @@ def score_joints(service: Service, data: Path) -> Iterator[tuple[str, Any]]:
     is_read = ~np.isnan(ours[..., 2])
     yield "joints out of sight that score under 0.3", is_low[is_read & (truth[..., 2] == 0)].mean()
     yield "visible joints that score under 0.3", is_low[is_read & visible].mean()
-    falls = [body.fall for _, body in everyone if body.joints]
+    falls = [body.fall for analysis in found for body in analysis.bodies or [] if body.joints]
     yield "of people with joints, called fallen", np.mean([bool(f and f.fallen) for f in falls])
     yield "of people with joints, whose fall is null", np.mean([f is None for f in falls])
 
 
-def _joints(annotation: dict[str, Any], bodies: list[Body]) -> Array:
+def _joints(annotation: Annotation, bodies: list[Body]) -> Array:
     """[17, 3], with NaN for a person who was not found."""
-    overlaps = boxes.ious(corners_of(annotation)[None], corners(bodies))[0]
+    overlaps = boxes.ious(np.array([annotation.corners]), corners(bodies))[0]
     joints = bodies[overlaps.argmax()].joints if overlaps.max(initial=0) >= 0.5 else None
     points = joints.values() if joints else [None] * 17
     return np.array([(p.x, p.y, p.score) if p else (np.nan,) * 3 for p in points])

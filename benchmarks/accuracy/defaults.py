@@ -4,16 +4,16 @@ import io
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.accuracy.attributes import Scores, held_out
-from benchmarks.accuracy.coco_format import Labels, corners_of
+from benchmarks.accuracy.labelled import files, in_the_frame, labelled, true_boxes
 from benchmarks.accuracy.service import Service, as_jpeg
 from benchmarks.falls.clips import Condition, read_clips
 from gateway.analysis.pairing import corners
+from gateway.evaluation.labels import Annotation
 from gateway.geometry import boxes
 from gateway.geometry.arrays import Array
 from gateway.results import Analysis, Face
@@ -27,27 +27,24 @@ def _at_12_mp(file: bytes) -> bytes:
     return as_jpeg(ImageOps.contain(Image.open(io.BytesIO(file)), _TWELVE_MP))
 
 
-def _truth(labels: Labels, image: dict[str, Any]) -> Array:
-    return np.array([corners_of(a) for a in labels.annotations(image)]).reshape(-1, 4)
-
-
 def _hits(truth: Array, faces: list[Face] | None) -> Array:
     hits: Array = (boxes.ious(truth, corners(faces or [])) > 0.3).any(axis=1)
     return hits
 
 
 def score_crowds(service: Service, data: Path) -> Scores:
-    labels = Labels(data / "faces", service.half)
+    labels = labelled(data / "faces", service.half)
     found = dict.fromkeys(("standard", "auto", "high"), 0)
     large = [Path(row["file"]).read_bytes() for row in held_out(data, "smile", service.half)[:20]]
-    for image, file in zip(labels.images, labels.files(), strict=True):
-        if min(map(labels.frame_height, labels.annotations(image)), default=0) >= _LARGE_FRAME_PX:
+    for image, file in zip(labels.images, files(labels), strict=True):
+        heights = in_the_frame(image, boxes.sizes(truth := true_boxes(labels, image))[:, 1])
+        if len(truth) and heights.min() >= _LARGE_FRAME_PX:
             large.append(file)
-        if len(truth := _truth(labels, image)) >= _CROWD:
+        if len(truth) >= _CROWD:
             photo = _at_12_mp(file)
             for detail in found:
                 (analysis,) = service.analyze([photo], features="faces", detail=detail)
-                zoom = analysis.image.width / image["width"]
+                zoom = analysis.image.width / (image.width or 1)
                 found[detail] += int(_hits(truth * zoom, analysis.faces).sum())
     for detail, count in found.items():
         yield f"labelled faces found in crowds at 12 MP, detail={detail}", count
@@ -61,13 +58,13 @@ def score_crowds(service: Service, data: Path) -> Scores:
     yield f"time of auto over standard, {len(large)} portraits and groups of large faces", ratio
 
 
-def _is_on_nobody(face: Face, annotations: list[dict[str, Any]], person: int) -> bool:
+def _is_on_nobody(face: Face, people: list[Annotation]) -> bool:
     """It is in no person's box, or only in those of people whose heads are labelled elsewhere."""
     box = np.array(face.box.corners)
-    for annotation in (a for a in annotations if a["category_id"] == person):
-        head = np.reshape(annotation.get("keypoints") or [0] * 15, (-1, 3))[:5]
+    for annotation in people:
+        head = np.reshape(annotation.keypoints or [0] * 15, (-1, 3))[:5]
         apart = np.linalg.norm(head[head[:, 2] > 0, :2] - boxes.centres(box), axis=1)
-        is_inside = boxes.shares_inside(box[None], corners_of(annotation)[None])[0, 0] > 0.3
+        is_inside = boxes.shares_inside(box[None], np.array([annotation.corners]))[0, 0] > 0.3
         if is_inside and (not len(apart) or apart.min() < 1.5 * boxes.long_sides(box)):
             return False
     return True
@@ -75,27 +72,25 @@ def _is_on_nobody(face: Face, annotations: list[dict[str, Any]], person: int) ->
 
 def score_false_faces(service: Service, data: Path) -> Scores:
     """COCO leaves some people and portraits unlabelled, so look at what it lists."""
-    labels = Labels(data / "coco", service.half)
-    person = labels.categories["person"]
+    labels = labelled(data / "coco", service.half).only(["person"])
     for name, options in (("unchecked", {"min_score": _UNCHECKED}), ("by default", {})):
-        found = service.analyze(labels.files(), features="faces", **options)
+        found = service.analyze(files(labels), features="faces", **options)
         wrong = [
-            Path(image["file_name"]).stem.lstrip("0")
+            Path(image.file_name).stem.lstrip("0")
             for image, analysis in zip(labels.images, found, strict=True)
             if any(
-                face.score >= _DEFAULT_SCORE
-                and _is_on_nobody(face, labels.annotations(image, True), person)
+                face.score >= _DEFAULT_SCORE and _is_on_nobody(face, labels.annotations(image))
                 for face in analysis.faces or []
             )
         ]
         yield f"of {len(labels.images)} photos have a face on nobody, {name}: {wrong}", len(wrong)
-    labels, before, lost = Labels(data / "faces", service.half), 0, 0
+    labels, before, lost = labelled(data / "faces", service.half), 0, 0
     unchecked, checked = (
-        list(service.analyze(labels.files(), features="faces", detail="standard", **options))
+        list(service.analyze(files(labels), features="faces", detail="standard", **options))
         for options in ({"min_score": _UNCHECKED}, {})
     )
     for image, every, kept in zip(labels.images, unchecked, checked, strict=True):
-        truth = _truth(labels, image)
+        truth = true_boxes(labels, image)
         truth = truth[_hits(truth, [f for f in every.faces or [] if f.score >= _DEFAULT_SCORE])]
         before, lost = before + len(truth), lost + int((~_hits(truth, kept.faces)).sum())
     yield f"of {before} real faces are lost to the check", lost
@@ -117,12 +112,12 @@ def score_fallen(service: Service, data: Path) -> Scores:
         frames = _last_frames(data, in_bed=in_bed, set_aside=bool(service.half.start))
         fallen = list(map(_has_fallen, service.analyze(frames)))
         yield f"of {len(fallen)} people {name} are called fallen", sum(fallen)
-    labels = Labels(data / "coco", service.half)
-    upright = zip(labels.files(), service.analyze(labels.files(), features="bodies"), strict=True)
-    files = [file for file, analysis in upright if analysis.bodies and not _has_fallen(analysis)]
+    labels = labelled(data / "coco", service.half)
+    upright = zip(files(labels), service.analyze(files(labels), features="bodies"), strict=True)
+    photos = [file for file, analysis in upright if analysis.bodies and not _has_fallen(analysis)]
     turned = (
         as_jpeg(Image.open(io.BytesIO(file)).rotate(degrees, expand=True))
-        for file in files
+        for file in photos
         for degrees in (90, 270)
     )
     fallen = list(map(_has_fallen, service.analyze(turned, features="bodies")))

@@ -7,37 +7,30 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from benchmarks.accuracy.coco_format import LOW_SCORE, Guess, Labels, corners_of
 from benchmarks.accuracy.emotions import PHONE_PHOTO
+from benchmarks.accuracy.labelled import files, labelled, scored, true_boxes
 from benchmarks.accuracy.service import Service, as_jpeg
 from gateway.analysis.pairing import corners
+from gateway.evaluation.scores import LOW_SCORE
 from gateway.geometry import boxes
 
 _LEAST_SHARP_FACE_PX = 50
 
 
 def score_faces(service: Service, data: Path) -> Iterator[tuple[str, float]]:
-    labels = Labels(data / "faces")
-    (face,) = labels.categories.values()
+    labels = labelled(data / "faces")
     for detail, least_height in (("standard", 32), ("high", 10)):
-        found = service.analyze(
-            labels.files(), features="faces", min_score=LOW_SCORE, detail=detail
-        )
-        guesses: list[Guess] = [
-            (image["id"], face, item)
-            for image, analysis in zip(labels.images, found, strict=True)
-            for item in analysis.faces or []
-        ]
+        found = service.analyze(files(labels), features="faces", min_score=LOW_SCORE, detail=detail)
         name = f"AP50, faces of {least_height} px and up, detail={detail}"
-        yield name, labels.ap50(guesses, [face], least_height)
+        yield name, scored(labels, found, least_height).mean.ap50 or 0
 
 
 def score_phone_faces(service: Service, data: Path) -> Iterator[tuple[str, float]]:
     """Each photo is scaled until its typical face is 160 px, and set in a 12 MP portrait."""
-    labels = Labels(data / "faces")
-    found: dict[str, list[bool]] = {"standard": [], "high": []}
-    for image, file in zip(labels.images, labels.files(), strict=True):
-        truth = np.array([corners_of(a) for a in labels.annotations(image)]).reshape(-1, 4)
+    labels = labelled(data / "faces")
+    found: dict[str, list[bool]] = {"standard": [], "auto": [], "high": []}
+    for image, file in zip(labels.images, files(labels), strict=True):
+        truth = true_boxes(labels, image)
         heights = boxes.sizes(truth)[:, 1]
         if not len(truth) or np.median(heights) < _LEAST_SHARP_FACE_PX:
             continue

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import load, stack
-from benchmarks.accuracy.coco_format import Labels
+from benchmarks.accuracy.labelled import files, labelled
 from benchmarks.speed.ceiling import Ceiling
 from gateway.contract.fields import Feature
 from gateway.contract.inputs import FRAME_FEATURES
@@ -46,11 +46,11 @@ def _workloads() -> dict[str, Workload]:
 
 def _photos_of_nobody(data: Path) -> list[bytes]:
     """Many, since the few that raise a suspicion cost over twice as much as the others."""
-    labels = Labels(data / "coco")
+    labels = labelled(data / "coco")
     return [
         file
-        for image, file in zip(labels.images, labels.files(), strict=True)
-        if all(a["category_id"] != labels.categories["person"] for a in labels.annotations(image))
+        for image, file in zip(labels.images, files(labels), strict=True)
+        if all(labels.class_of(a) != "person" for a in labels.annotations(image))
     ]
 
 

@@ -7,7 +7,7 @@ from gateway.analysis.pairing import corners
 from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble
 from gateway.contract.answers import FrameAnswer, with_close_up
-from gateway.contract.fields import Feature
+from gateway.contract.fields import RAW_FACE, Feature
 from gateway.contract.inputs import CROP_PX, FACES_ACROSS, Controls
 from gateway.geometry import boxes
 from gateway.imaging.picture import Picture
@@ -75,6 +75,9 @@ async def read_close_ups(
         again = when_small | {Feature.FACES} if when_small and found_face.wants_close_up else ()
         return frozenset({*again, *(always if is_readable(found_face.face) else ())})
 
+    if unread := dict.fromkeys(n.removeprefix(RAW_FACE) for n in ensemble.contract.face_extras):
+        for found_face in found_faces:
+            found_face.face.extra = unread | (found_face.face.extra or {})
     if not (chosen := list(filter(to_read, found_faces))):
         return
     sides = (min(found_face.side * FACES_ACROSS, CROP_PX) for found_face in chosen)

@@ -12,7 +12,7 @@ from gateway.options import quoted
 from gateway.results import ModelInfo, TensorInfo
 from gateway.settings import Settings
 from gateway.triton.endpoints import Triton
-from gateway.triton.spec import ModelSpec, TensorSpec
+from gateway.triton.spec import CHECKSUM, ModelSpec, TensorSpec
 
 # A name goes into Triton's URL, so it must not be able to reach another of its routes.
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,199}")
@@ -66,6 +66,11 @@ class Catalogue:
             max_batch_size=spec.max_batch_size,
             inputs=[_tensor_info(tensor) for tensor in spec.inputs.values()],
             outputs=[_tensor_info(tensor) for tensor in spec.outputs.values()],
+            checksums={
+                key.removeprefix(CHECKSUM): value
+                for key, value in sorted(spec.parameters.items())
+                if key.startswith(CHECKSUM)
+            },
             licence=spec.parameters.get("licence"),
         )
         if name == self._settings.ensemble:

@@ -12,7 +12,7 @@ from gateway.backend.loaded_model import LoadedModel, Row
 from gateway.contract.answers import FrameAnswer
 from gateway.contract.card import Card
 from gateway.contract.ensemble import Contract
-from gateway.contract.fields import Feature
+from gateway.contract.fields import VERSION, Feature
 from gateway.contract.inputs import CROPS, Controls, FaceCrop, write_frame
 from gateway.errors import BackendError, SetupError, UnknownModel
 from gateway.geometry.arrays import Tensors
@@ -123,9 +123,15 @@ class Ensemble:
 def _frame_row(contract: Contract, view: View, controls: Controls) -> Row:
     outputs = [name for feature in controls.features for name in contract.outputs.get(feature, [])]
     write = partial(write_frame, view, contract.card)
-    return Row(write, controls.tensors(), outputs, only_copies=contract.twin is not None)
+    inputs = controls.tensors() | _version(contract)
+    return Row(write, inputs, outputs, only_copies=contract.twin is not None)
 
 
 def _crop_row(contract: Contract, crop: FaceCrop, features: Collection[Feature]) -> Row:
     read = {f: names for f, names in contract.face_outputs.items() if f in features}
-    return Row(crop.write, crop.tensors(read), [name for names in read.values() for name in names])
+    outputs = [name for names in read.values() for name in names]
+    return Row(crop.write, crop.tensors(read) | _version(contract), outputs)
+
+
+def _version(contract: Contract) -> Tensors:
+    return {VERSION: np.array([contract.model.version], np.int32)}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from gateway.cli import analyze, annotate, doctor, models, serve, triton, watch
+from gateway.cli import analyze, annotate, doctor, evaluate, models, serve, triton, watch
 from gateway.errors import SetupError
 from gateway.system.proxies import exempt_loopback
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(analyze.analyze)
 app.command()(annotate.annotate)
+app.command()(evaluate.evaluate)
 app.command()(watch.watch)
 app.command()(doctor.doctor)
 app.command()(triton.triton)

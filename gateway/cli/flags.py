@@ -24,9 +24,7 @@ ModelRepository = Annotated[
 ]
 Weights = Annotated[
     Path | None,
-    typer.Option(
-        help="A folder with face_detector.onnx, person_detector.onnx or multiemotion.onnx."
-    ),
+    typer.Option(help="A folder of your own ONNX nets, and their nets.toml."),
 ]
 NetProfile = Annotated[
     Profile | None, typer.Option(help="Which nets to use.", show_default="accurate")

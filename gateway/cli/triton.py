@@ -6,11 +6,11 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import SecretStr
@@ -18,6 +18,9 @@ from pydantic import SecretStr
 from gateway.cli import flags
 from gateway.errors import SetupError
 from gateway.settings import Device, Profile, Settings
+
+if TYPE_CHECKING:
+    from gateway.embedded.server import Ports
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def triton(
     device: flags.NetDevice = None,
 ) -> None:
     """Run the embedded Triton alone, and restart it when it dies or hangs."""
-    from gateway.embedded.server import Ports, embedded_triton
+    from gateway.embedded.server import Ports
     from gateway.triton.secret import shared_secret
 
     settings = flags.load_settings(
@@ -45,13 +48,7 @@ def triton(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with (
         suppress(KeyboardInterrupt),
-        embedded_triton(
-            _repository(settings),
-            host=host,
-            ports=ports,
-            secret=shared_secret(settings),
-            stall_s=settings.triton_stall_s,
-        ),
+        _embedded(settings, shared_secret(settings), host=host, ports=ports),
     ):
         logger.info("Triton is ready: HTTP on %s:%d, and gRPC on %d", host, port, ports.grpc)
         threading.Event().wait()
@@ -84,43 +81,56 @@ def running_triton(settings: Settings) -> Iterator[None]:
     if settings.triton_url:
         yield
         return
-    from gateway.embedded.server import embedded_triton
     from gateway.telemetry import metrics
     from gateway.triton.secret import new_secret
 
     settings.triton_secret = settings.triton_secret or SecretStr(new_secret())
-    with embedded_triton(
-        _repository(settings),
-        secret=settings.triton_secret.get_secret_value(),
-        follow_changes=settings.model_repository is not None,
-        stall_s=settings.triton_stall_s,
-        on_restart=metrics.RESTARTS.inc,
-    ) as ports:
+    secret = settings.triton_secret.get_secret_value()
+    with _embedded(settings, secret, on_restart=metrics.RESTARTS.inc) as ports:
         settings.triton_url = f"http://127.0.0.1:{ports.http}"
         settings.triton_grpc_url = f"grpc://127.0.0.1:{ports.grpc}"
         logger.info("Triton itself is at %s", settings.triton_url)
         yield
 
 
-def _repository(settings: Settings) -> Path | Callable[[Path], object]:
-    """The user's own, or else what builds one in a temporary folder."""
+@contextmanager
+def _embedded(settings: Settings, secret: str | None, **more: Any) -> Iterator["Ports"]:
+    """On a repository that is built for it, or on a mirror of the user's own."""
     from gateway.embedded.device import target_for
+    from gateway.embedded.server import embedded_triton
     from gateway.repository.build import build_repository
+    from gateway.rollout.mirror import Mirror
+
+    more |= {"secret": secret, "stall_s": settings.triton_stall_s}
+    if settings.model_repository is None:
+        build = partial(build_repository, settings=settings, target=target_for(settings.device))
+        with embedded_triton(build, **more) as ports:
+            yield ports
+        return
+    with (
+        _migrated(settings.model_repository, settings) as own,
+        embedded_triton((mirror := Mirror(own)).build, follow_changes=True, **more) as ports,
+        mirror.following(f"http://{more.get('host', '127.0.0.1')}:{ports.http}", secret),
+    ):
+        yield ports
+
+
+@contextmanager
+def _migrated(own: Path, settings: Settings) -> Iterator[Path]:
+    """One that cannot be written to is migrated in a copy."""
+    from gateway.embedded.reaper import private_folder
+    from gateway.embedded.runtime import check_repository
     from gateway.repository.migration import migrate, needs_migration
 
-    def migrated_copy(folder: Path) -> None:
-        assert own is not None
-        shutil.copytree(own, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        for path in (folder, *folder.rglob("*/")):
-            path.chmod(0o700)
-        migrate(folder, settings)
-
-    if (own := settings.model_repository) is None:
-        return partial(build_repository, settings=settings, target=target_for(settings.device))
-    if needs_migration(own):
-        logger.info("%s was built by 0.1.0, so our models in it are made afresh", own)
-        if not os.access(own, os.W_OK):
-            return migrated_copy
-        for note in migrate(own, settings):
-            logger.info("%s", note)
-    return own
+    check_repository(own)
+    with ExitStack() as stack:
+        if needs_migration(own):
+            logger.info("%s was built by 0.1.0, so our models in it are made afresh", own)
+            if not os.access(own, os.W_OK):
+                copy = stack.enter_context(private_folder())
+                own = shutil.copytree(own, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                for path in (own, *own.rglob("*/")):
+                    path.chmod(0o700)
+            for note in migrate(own, settings):
+                logger.info("%s", note)
+        yield own

@@ -24,6 +24,7 @@ from gateway.contract.fields import (
     Field,
     Form,
     Group,
+    is_face_extra,
 )
 from gateway.geometry.arrays import Array, Tensors, sigmoid, softmax
 from gateway.geometry.rotation import nearest_turn
@@ -117,6 +118,8 @@ def with_close_up(face: Face, tensors: Tensors, card: Card, placement: Placement
         tensor = tensors.get(RAW_FACE + field.suffix)
         if tensor is not None or "." in field.place:
             _fill([read], field, None if tensor is None else tensor[None], card, placement)
+    if extras := {n.removeprefix(RAW_FACE): t for n, t in tensors.items() if is_face_extra(n)}:
+        read["extra"] = (face.extra or {}) | {name: _numbers(t) for name, t in extras.items()}
     read["landmarks"] = read.get("landmarks") or face.landmarks  # it was not found again
     return Face.model_validate(vars(face) | read)
 

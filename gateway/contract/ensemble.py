@@ -17,6 +17,7 @@ from gateway.contract.fields import (
     TENSORS,
     Feature,
     Form,
+    is_face_extra,
     raw_name,
 )
 from gateway.contract.inputs import CROP_INPUTS, CROPS, FaceCrop
@@ -105,7 +106,15 @@ class Contract:
             name = raw_name(FACES.tensor(field))
             if self.face_model and name in self.face_model.outputs and field.form in _CLOSE_UP:
                 found.setdefault(field.feature or FACES.feature, []).append(name)
+        if self.face_extras:
+            found.setdefault(FACES.feature, []).extend(self.face_extras)
         return found
+
+    @cached_property
+    def face_extras(self) -> list[str]:
+        """The face model's outputs beyond the contract."""
+        outputs = self.face_model.outputs.values() if self.face_model else ()
+        return [t.name for t in outputs if is_face_extra(t.name) and t.datatype != "BYTES"]
 
     def crop(self, picture: Picture, face: Box, rotation: int = 0) -> FaceCrop:
         assert self.face_model is not None

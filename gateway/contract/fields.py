@@ -12,6 +12,8 @@ ROWS = 128
 IMAGES, IMAGES_UINT8 = "images", "images_uint8"
 # An optional output: boxes that are too faint to report as faces, and are worth a closer look.
 HINTS, MOST_HINTS = "hint_bboxes", 16
+# An optional input: the ensemble's version, so that each net runs at its newest that is no higher.
+VERSION = "version"
 MULTITASK, EMOTION_STEP, FACE_READER = "multitask", "multiemotion_preprocess", "face_reader"
 
 Shape = tuple[int, ...]
@@ -153,6 +155,11 @@ RAW_FACE = "face_"
 
 def raw_name(tensor: str) -> str:
     return tensor.replace(FACES.prefix, RAW_FACE)
+
+
+def is_face_extra(output: str) -> bool:
+    """Whether a face model's output is one that comes back under `extra`."""
+    return output.startswith(RAW_FACE) and output.replace(RAW_FACE, FACES.prefix, 1) not in TENSORS
 
 
 def outputs_of(model: str) -> dict[str, Shape]:

@@ -69,7 +69,7 @@ class Objects:
 
     boxes: Array  # [N, 4]
     scores: Array  # [N]
-    categories: Array  # [N], places in CLASSES, or ANIMAL or OTHER
+    categories: Array  # [N]: places in CLASSES, or ANIMAL, OTHER, and then a user's own classes
 
     @classmethod
     def joined(cls, parts: list[Self]) -> "Objects":
@@ -90,7 +90,14 @@ class Objects:
         return self[self.categories == PERSON]
 
     def furniture(self) -> "Objects":
-        return self[self.categories < PERSON]
+        return self[(self.categories < PERSON) | (self.categories > OTHER)]
+
+    @property
+    def labels(self) -> Array:
+        """Each piece of furniture's place among the card's labels."""
+        return np.where(
+            self.categories > OTHER, self.categories - OTHER - 1 + PERSON, self.categories
+        )
 
     def distinct(self, iou: float = _SAME_OBJECT_IOU) -> "Objects":
         """One row an object, best first."""

@@ -54,13 +54,19 @@ class MoveNet:
 
 
 def _decode(heads: Tensors, crop: Crop) -> Pose:
-    points, heat = crop.to_image(heads["points"][:, :2]), heads["points"][_JOINTS, 2]
+    points = np.c_[crop.to_image(heads["points"][:, :2]), heads["points"][:, 2]]
+    return pose_of(points, presence=float(heads["centre"][0]))
+
+
+def pose_of(points: Array, presence: float) -> Pose:
+    """From COCO's 17, each with its x, y and heat."""
+    heat = points[_JOINTS, 2]
     # It guesses at hidden knees, but is less sure of them than of the torso.
     knees = heat[_KNEES].mean() / max(heat[_TORSO].mean(), 0.01)
     return Pose(
-        np.c_[points[_JOINTS], heat],
-        np.c_[points[_HEAD], heads["points"][_HEAD, 2]],
-        presence=float(heads["centre"][0]),
+        points[_JOINTS],
+        points[_HEAD],
+        presence,
         fit=float(heat.mean()),
         knees_seen=float(np.interp(knees, _HIDDEN_TO_SEEN, [0, 1])),
         whole=float(np.interp(heat.mean(), _PART_TO_WHOLE, [0, 1])),

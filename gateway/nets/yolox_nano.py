@@ -9,7 +9,7 @@ from gateway.geometry import boxes
 from gateway.geometry.arrays import Nets, Pixels, Tensors
 from gateway.imaging.views import Size
 from gateway.nets.description import NetDescription, OnGpu
-from gateway.nets.detections import LEAST_CONTEXT_SCORE, PERSON, Objects
+from gateway.nets.detections import ANIMAL, LEAST_CONTEXT_SCORE, OTHER, Objects
 from gateway.nets.inputs import Fitter, each_answer
 from gateway.weights.recipes import Recipe, WebFile
 
@@ -39,7 +39,7 @@ class Yolo:
 
 
 def _decode(heads: Tensors, picture: Pixels, filled: Size, min_score: float) -> Objects:
-    is_context = np.arange(heads["scores"].shape[1]) > PERSON
+    is_context = np.isin(np.arange(heads["scores"].shape[1]), [ANIMAL, OTHER])
     least = np.maximum(min_score, LEAST_CONTEXT_SCORE * is_context)
     anchors, categories = np.nonzero(heads["scores"] >= least)
     scores, rows = heads["scores"][anchors, categories], heads["boxes"][anchors]
@@ -50,7 +50,7 @@ def _decode(heads: Tensors, picture: Pixels, filled: Size, min_score: float) -> 
 
 
 def _convert(source: Path) -> bytes:
-    from gateway.weights.convert.yolo import yolox_nano
+    from gateway.weights.convert.detectors import yolox_nano
 
     return yolox_nano(source.read_bytes()).SerializeToString()
 

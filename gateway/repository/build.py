@@ -8,20 +8,26 @@ from gateway.nets import descriptions, person_detector, yolox_nano
 from gateway.nets.description import NetDescription
 from gateway.repository.choice import RIVAL_JOBS, choose_nets
 from gateway.repository.hardware import CALLERS, fit_to_hardware, in_half_precision
+from gateway.repository.heads import HEAD_TEMPLATE, add_head
 from gateway.repository.install import Files, files_under, install, is_version_1
+from gateway.repository.nets_file import NetsFile
 from gateway.repository.old_configs import complete_config
 from gateway.repository.own_weights import fit_own_detector, read_own_weights
 from gateway.settings import Settings, Target
 from gateway.system.cores import usable_cores
 from gateway.triton.model_config import (
     ModelConfig,
+    checksum,
     config_bytes,
     read_config,
+    set_checksums,
     set_parameter,
     spec_of,
 )
 
 ENSEMBLE = "multiensemble"
+FOLLOWS_ENSEMBLE = "follows_ensemble_version"  # a parameter of each net that the steps call
+_FACE_NETS = ("multiemotion", "face_cover")
 OWN_LICENCE = "given with --weights"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package; a checkout has it at its root.
@@ -57,13 +63,14 @@ def repository_files(
     """`at_hand` are weights, by their paths, that need no fetching. `own` nets are the user's."""
     nets, weights = choose_nets(settings, target, at_hand)
     weights |= {path: at_hand[path] for path in (f"{model}/1/model.onnx" for model in own)}
-    configs = {model: template_config(model) for model in _models(nets, target)}
+    heads = NetsFile.read(settings.weights).heads
+    configs = {model: template_config(model) for model in (*_models(nets, target), *heads)}
     for model in own:
         set_parameter(configs[model], "licence", OWN_LICENCE)
     if detector := weights.get(f"{person_detector.NET.model}/1/model.onnx"):
-        fit_own_detector(
-            configs, detector if isinstance(detector, bytes) else detector.read_bytes()
-        )
+        fit_own_detector(configs, _read(detector))
+    for model, head in heads.items():
+        add_head(configs, model, head, _read(weights[f"{model}/1/model.onnx"]))
     given = {path.partition("/")[0] for path in at_hand}
     fit_to_hardware(configs, nets, target, usable_cores(), given)
     for net in nets:
@@ -79,7 +86,20 @@ def repository_files(
         _leave_out_attributes(configs[FACE_READER])
     for key, value in configs[ENSEMBLE].parameters.items():
         set_parameter(configs["json_encode"], key, value.string_value)
+    called = {net.model for net in nets if net.job in CALLERS} | {*heads, *_FACE_NETS}
+    for model in called:
+        configs[model].version_policy.all.SetInParent()
+        set_parameter(configs[model], FOLLOWS_ENSEMBLE, "yes")
+    for model, config in configs.items():
+        if config.backend == "onnxruntime":
+            file = weights.get(f"{model}/1/model.onnx") or _template(model) / "1/model.onnx"
+            set_checksums(config, {1: checksum(file)})
     return model_files(configs.values()) | weights
+
+
+def _read(file: bytes | Path | None) -> bytes:
+    assert file is not None
+    return file if isinstance(file, bytes) else file.read_bytes()
 
 
 def _models(nets: list[NetDescription], target: Target) -> list[str]:
@@ -128,4 +148,6 @@ def model_files(configs: Iterable[ModelConfig]) -> Files:
 
 
 def _template(name: str) -> Path:
+    if name.startswith(("face_head_", "body_head_")):
+        return TEMPLATES / HEAD_TEMPLATE
     return TEMPLATES / (yolox_nano.NET.model if name == person_detector.NET.model else name)

@@ -1,6 +1,5 @@
 """Writes a build into its folder. Only what an earlier build wrote, unchanged, is ever replaced."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -11,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from gateway.errors import SetupError
+from gateway.triton.model_config import checksum
 
 # By their paths in the repository: a file's bytes, a file to copy, or `None` for a folder.
 Files = dict[str, bytes | Path | None]
@@ -106,10 +106,7 @@ def _found(folder: Path, path: Path) -> str | None:
 
 
 def _checksum(file: bytes | Path) -> str:
-    if isinstance(file, bytes):
-        return hashlib.sha256(file).hexdigest()[:16]
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
+    return checksum(file)[:16]
 
 
 def _replace(path: Path, file: bytes | Path) -> None:

@@ -18,6 +18,8 @@ def complete_config(path: Path, fresh_text: bytes) -> None:
         elif key.endswith("_batch"):  # today's config of that net may take fewer
             sizes = theirs.parameters[key].string_value, value.string_value
             theirs.parameters[key].string_value = min(sizes, key=int)
+    if fresh.HasField("version_policy"):
+        theirs.version_policy.CopyFrom(fresh.version_policy)
     if theirs.backend != "onnxruntime":  # whose tensors are those of the net's own file
         _add_tensors(theirs, fresh)
     elif fresh.optimization.HasField("execution_accelerators"):  # a GPU's steps fill their calls

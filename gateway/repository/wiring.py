@@ -8,12 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gateway.contract import fields
-from gateway.contract.fields import EMOTION_STEP, FACE_READER, IMAGES, IMAGES_UINT8, MULTITASK
+from gateway.contract.fields import (
+    EMOTION_STEP,
+    FACE_READER,
+    IMAGES,
+    IMAGES_UINT8,
+    MULTITASK,
+    VERSION,
+)
 from gateway.contract.inputs import CROP_INPUTS, CROP_PX, CROPS, UNSET
 from gateway.triton.spec import TensorSpec
 
 MARK = "# The rest is written from gateway/contract/fields.py, by `make configs`.\n"
 EMOTION_CONTROLS = ("features", "min_score", "min_face_size")
+_VERSION = TensorSpec(VERSION, "INT32", (1,), optional=True)
 _DATATYPES = {"bool": "BOOL", "float32": "FP32", "int32": "INT32"}
 
 
@@ -43,7 +51,7 @@ class Wiring:
 
 def ensemble_of(name: str, frame: TensorSpec, multitask: Wiring, emotions: Wiring) -> Wiring:
     """It takes the optional inputs that `multitask` declares, since no others can be mapped."""
-    controls = [tensor for tensor in multitask.inputs if tensor.name in UNSET]
+    controls = [tensor for tensor in multitask.inputs if tensor.name in (*UNSET, VERSION)]
     others = [t for t in multitask.outputs if not t.name.startswith(fields.RAW_FACE)]
     return Wiring(name, [frame, *controls], emotions.outputs + others, (multitask, emotions))
 
@@ -53,11 +61,13 @@ def our_wirings() -> list[Wiring]:
     floats = TensorSpec(IMAGES, "FP32", (3, height, width))
     pixels = TensorSpec(IMAGES_UINT8, "UINT8", (height, width, 3))
     frames = [replace(frame, optional=True) for frame in (floats, pixels)]
-    multitask = Wiring(MULTITASK, frames + controls(UNSET), _outputs(fields.outputs_of(MULTITASK)))
+    multitask = Wiring(
+        MULTITASK, [*frames, *controls(UNSET), _VERSION], _outputs(fields.outputs_of(MULTITASK))
+    )
     faces = [t for t in multitask.outputs if t.name.startswith(fields.RAW_FACE)]
     emotions = Wiring(
         EMOTION_STEP,
-        frames + faces + controls(EMOTION_CONTROLS),
+        [*frames, *faces, *controls(EMOTION_CONTROLS), _VERSION],
         _outputs(fields.outputs_of(EMOTION_STEP)),
     )
     crops = [TensorSpec(CROPS, "UINT8", (CROP_PX, CROP_PX, 3))]
@@ -75,7 +85,7 @@ def our_wirings() -> list[Wiring]:
     return [
         multitask,
         emotions,
-        Wiring(FACE_READER, crops, _outputs(fields.outputs_of(FACE_READER))),
+        Wiring(FACE_READER, [*crops, _VERSION], _outputs(fields.outputs_of(FACE_READER))),
         ensemble_of("multiensemble", floats, multitask, emotions),
         twin,
         decode,

@@ -12,6 +12,7 @@ from gateway.nets.detections import SAME_FACE_IOU, FaceDetector
 from gateway.nets.face_cover import LEAST_PX, CoverNet
 from gateway.nets.multiemotion import EmotionNet
 from gateway.steps.face_attributes import Attributes, CloseUp
+from gateway.steps.heads import Heads
 from gateway.steps.tensors import blank_outputs, output_shapes
 
 _LOOK_PX = 128  # a face of 64 px, at which the detectors place it best for their cost
@@ -25,6 +26,7 @@ class FaceReader:
         self._detector: FaceDetector = nets.chosen("face_detector", parameters, net)
         self._emotions = EmotionNet(parameters, net)
         self._covers = CoverNet(parameters, net)
+        self._heads = Heads(parameters, net, square=True)
         self._attributes = Attributes(parameters, net)
 
     def __call__(self, inputs: Tensors) -> Tensors:
@@ -43,6 +45,9 @@ class FaceReader:
             for suffix, values in reading.items():
                 face.rows[RAW_FACE + suffix][:] = values
         self._attributes([face for face in faces if Feature.ATTRIBUTES in face.features])
+        for name, values in self._heads.read([(face.pixels, face.box) for face in faces]).items():
+            for face, own in zip(faces, values, strict=True):
+                face.rows[name][:] = own
         return outputs
 
     def _find_again(self, faces: list[CloseUp]) -> None:

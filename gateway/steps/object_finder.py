@@ -13,6 +13,7 @@ from gateway.geometry.arrays import Array, Nets, Tensors
 from gateway.nets.detections import Objects, Pose, PoseNet, with_more
 from gateway.steps import posture
 from gateway.steps.cascade import Cascade
+from gateway.steps.heads import Heads
 from gateway.steps.lying_people import are_sideways, find_people_turned, suspects
 from gateway.steps.tensors import FrameTask
 
@@ -26,6 +27,7 @@ class ObjectFinder:
         self._cascade = Cascade(parameters, net)
         self._detector = self._cascade.detector
         self._pose_net: PoseNet = nets.chosen("pose_net", parameters, net)
+        self._heads = Heads(parameters, net, square=False)
         self._most_poses = int(parameters["most_poses"])
         self._least_pose_size = float(parameters["least_pose_size"])
 
@@ -56,6 +58,11 @@ class ObjectFinder:
             by_row = dict(zip(posed[at], poses[at], strict=True))
             _write_bodies(task, people[at], by_row, posture.beds(self._sure(seen[at]), first[at]))
         self._unjudge_sideways(tasks, first)
+        bodies = [(t, row) for t in tasks for row in np.flatnonzero(t.rows["body_scores"])]
+        crops = [(task.picture, task.rows["body_bboxes"][row]) for task, row in bodies]
+        for name, values in self._heads.read(crops).items():
+            for (task, row), own in zip(bodies, values, strict=True):
+                task.rows[name][row] = own
 
     def _unjudge_sideways(self, tasks: list[FrameTask], first: list[Objects]) -> None:
         """In a still that lies on its side, so does everyone. A stream is told its way up."""
@@ -151,4 +158,4 @@ def _write_furniture(furniture: Objects, rows: Tensors) -> None:
     furniture = furniture[: len(rows["furniture_bboxes"])]
     rows["furniture_bboxes"][: len(furniture)] = furniture.boxes
     rows["furniture_scores"][: len(furniture), 0] = furniture.scores
-    rows["furniture_classifications"][: len(furniture)] = furniture.categories
+    rows["furniture_classifications"][: len(furniture)] = furniture.labels

@@ -1,5 +1,6 @@
 """A step's tensors: its input frames as pictures, and its outputs, blank and ready to be filled."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -44,13 +45,14 @@ class FrameTask:
 
 
 def output_shapes(model: str, parameters: Mapping[str, str]) -> dict[str, Shape]:
-    """Those of the field table, at the sizes that the model's own config gives them."""
+    """Those of the field table and of any heads, at the sizes that the config gives them."""
     shapes = outputs_of(model)
     for name, usual in shapes.items():
         if declared := parameters.get(f"{name}.dims"):
             sides = zip(map(int, declared.split(",")), (*usual, 1), strict=False)
             shapes[name] = tuple(side if side > 0 else ours for side, ours in sides)
-    return shapes
+    heads = json.loads(parameters.get("heads", "{}"))
+    return shapes | {n: tuple(map(int, parameters[f"{n}.dims"].split(","))) for n in heads}
 
 
 def blank_outputs(shapes: Mapping[str, Shape], count: int) -> Tensors:

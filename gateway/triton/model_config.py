@@ -1,5 +1,7 @@
 """Reads and writes `config.pbtxt`, by Triton's own protobuf."""
 
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from google.protobuf.json_format import MessageToDict
 from tritonclient.grpc import model_config_pb2
 
 from gateway.errors import SetupError
-from gateway.triton.spec import ModelSpec
+from gateway.triton.spec import CHECKSUM, ModelSpec
 
 ModelConfig = Any  # the generated class has no stubs
 
@@ -48,3 +50,26 @@ def config_bytes(config: ModelConfig) -> bytes:
 
 def set_parameter(config: ModelConfig, key: str, value: object) -> None:
     config.parameters[key].string_value = str(value)
+
+
+def onnx_file(version_folder: Path, config: ModelConfig) -> Path | None:
+    """`None` for a model of another kind."""
+    path = version_folder / (config.default_model_filename or "model.onnx")
+    kind = config.backend or config.platform
+    if not (kind.startswith("onnxruntime") or (not kind and path.exists())):
+        return None
+    return path / "model.onnx" if path.is_dir() else path
+
+
+def checksum(file: Path | bytes) -> str:
+    if isinstance(file, bytes):
+        return hashlib.sha256(file).hexdigest()
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def set_checksums(config: ModelConfig, by_version: Mapping[int, str]) -> None:
+    for key in [key for key in config.parameters if key.startswith(CHECKSUM)]:
+        del config.parameters[key]
+    for version, sha256 in by_version.items():
+        set_parameter(config, f"{CHECKSUM}{version}", sha256)

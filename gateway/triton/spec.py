@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+CHECKSUM = "sha256_"  # with a version's number, the parameter that holds the SHA-256 of its file
+
 
 @dataclass(frozen=True)
 class TensorSpec:

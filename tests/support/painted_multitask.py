@@ -63,7 +63,7 @@ def fill(frame, out, request_id):
         raise RuntimeError(f"secret failure in /internal/path, request id: {request_id}")
     if mark == (False, True, True):
         time.sleep(1)
-        while Path(f"{Path(__file__).parents[2]}-hold").exists():
+        while Path(f"{Path(__file__).resolve().parents[2]}-hold").exists():
             time.sleep(0.05)
 
 

@@ -21,7 +21,8 @@ _WEIGHT_LIMIT = 64
 class Graph:
     """Collects nodes; each call returns the name of the tensor that it made."""
 
-    def __init__(self) -> None:
+    def __init__(self, opset: int = OPSET) -> None:
+        self._opset = opset
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -39,10 +40,20 @@ class Graph:
         self._nodes.append(helper.make_node(kind, inputs, [name], **attributes))
         return name
 
-    def op_with_outputs(self, kind: str, *inputs: str, count: int) -> list[str]:
+    def op_with_outputs(self, kind: str, *inputs: str, count: int, **attributes: Any) -> list[str]:
         names = [f"{kind}_{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(kind, inputs, names))
+        self._nodes.append(helper.make_node(kind, inputs, names, **attributes))
         return names
+
+    def largest(self, x: str, axis: int, *, keep: bool = True) -> str:
+        if self._opset < 18:
+            return self.op("ReduceMax", x, axes=[axis], keepdims=int(keep))
+        return self.op("ReduceMax", x, self.ints([axis]), keepdims=int(keep))
+
+    def resized(self, planar: str, sides: str) -> str:
+        """`sides` are a height and a width."""
+        shape = self.op("Concat", self.op("Shape", planar, end=2), sides, axis=0)
+        return self.op("Resize", planar, "", "", shape, mode="linear")
 
     def include(self, other: onnx.GraphProto, inputs: Mapping[str, str]) -> list[str]:
         """Add a whole graph, whose names must be unlike ours, and return its outputs."""
@@ -88,7 +99,7 @@ class Graph:
         constants = [constant for constant in self._constants if constant.name in needed]
         graph = helper.make_graph(nodes[::-1], "net", self._inputs, declared, constants)
         return helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8
+            graph, opset_imports=[helper.make_opsetid("", self._opset)], ir_version=8
         )
 
 

@@ -1,0 +1,1 @@
+"""Scores a running gateway on labelled pictures, by pycocotools."""

@@ -1,0 +1,82 @@
+"""What the embedded Triton is given of a user's repository."""
+
+import shutil
+
+import pytest
+from pytest import approx
+
+from gateway.repository.build import build_repository
+from gateway.rollout.mirror import Mirror
+from gateway.settings import Settings
+from gateway.triton.model_config import checksum, read_spec
+from tests.support import exports
+from tests.support.exports import saved_as
+from tests.support.images import ROOT, painted, saved
+from tests.support.repositories import write_model
+from tests.support.service import serving
+
+EMOTIONS = ROOT / "model_repository/multiemotion/1"
+
+
+@pytest.fixture
+def built(tmp_path):
+    build_repository(tmp_path / "own", Settings(classifier=False))
+    return tmp_path / "own"
+
+
+def served(folder, model):
+    return sorted(int(path.name) for path in (folder / model).glob("[0-9]*"))
+
+
+def mirrored(source, name="served"):
+    (folder := source.with_name(name)).mkdir()
+    (mirror := Mirror(source)).build(folder)
+    return mirror, folder
+
+
+def test_a_bad_version_is_left_out_by_name_and_a_good_one_makes_a_release(built, caplog):
+    shutil.copytree(EMOTIONS, built / "multiemotion/2")
+    saved_as(exports.mean_colour(), built / "multiemotion/3/model.onnx")
+    (built / "iris/2").mkdir()
+    (built / "iris/2/model.onnx").write_text("half a file")
+
+    _, folder = mirrored(built)
+
+    versions = [served(folder, m) for m in ("multiemotion", "multiensemble", "iris")]
+    assert versions == [[1, 2], [1, 2], [1]]
+    assert "Version 3 of multiemotion is refused: it has no input 'images', but 'x'" in caplog.text
+    assert "Version 2 of iris is refused" in caplog.text
+    parameters = read_spec(folder / "multiemotion").parameters
+    assert parameters["sha256_2"] == checksum(EMOTIONS / "model.onnx")
+
+
+def test_a_served_version_never_changes_its_weights(built, caplog, monkeypatch):
+    monkeypatch.setattr(Mirror, "_is_loaded", lambda *_: True)
+    shutil.copytree(EMOTIONS, built / "multiemotion/2")
+    mirror, folder = mirrored(built)
+
+    shutil.copytree(built / "iris/1", built / "iris/2")
+    (built / "multiemotion/2/model.onnx").write_text("another net")
+    mirror._sync()
+
+    assert (served(folder, "iris"), served(folder, "multiensemble")) == ([1, 3], [1, 2, 3])
+    assert checksum(folder / "multiemotion/2/model.onnx") == checksum(EMOTIONS / "model.onnx")
+    assert "give it a new number" in caplog.text
+    assert served(mirrored(built, "restarted")[1], "iris") == [1, 3]
+
+
+@pytest.mark.slow
+def test_a_net_with_no_config_is_served_beside_a_model_with_a_broken_version(tmp_path):
+    saved_as(exports.mean_colour(), tmp_path / "mean_colour/1/model.onnx")
+    tensor = 'name: "x" data_type: TYPE_FP32 dims: [1]'
+    config = f'backend: "python" input {{ {tensor} }} output {{ {tensor} }}'
+    write_model(tmp_path, "own", config, py=b"class TritonPythonModel:\n def execute(s, r): ...")
+    (tmp_path / "own/2").mkdir()
+    (tmp_path / "own/2/model.py").write_text("import no_such_package")
+
+    with serving("--model-repository", tmp_path, "--model", "none") as service:
+        answer = service.post("/v1/models/mean_colour/infer", content=saved(painted())).json()
+        assert service.get("/v1/models/own").json()["version"] == "1"
+        assert "Version 2 of own is refused" in service.log
+    assert answer["outputs"]["mean"]["shape"] == [1, 3]
+    assert answer["outputs"]["mean"]["data"] == approx([40] * 3)
