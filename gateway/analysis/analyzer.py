@@ -38,6 +38,7 @@ from gateway.telemetry import trace
 
 # In a rollout, the ensemble and its twin may each be replaced under one request.
 _RETRIES = 2
+_FEWEST_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -191,8 +192,11 @@ async def _faces(
 ) -> tuple[list[FoundFace], bool]:
     """With whether there may be more."""
     whole = prepared.view.placement
-    if options.detail == "standard":
-        return [FoundFace(f, min(whole.scale)) for f in first.faces(whole)], first.is_full(FACES)
+    faces, is_full = first.faces(whole), first.is_full(FACES)
+    # A user's ensemble with so few rows is full without a crowd.
+    has_few_rows = is_full and len(faces) < _FEWEST_ROWS
+    if options.detail == "standard" or (options.detail == "auto" and has_few_rows):
+        return [FoundFace(face, min(whole.scale)) for face in faces], is_full
     framed = partial(_frame, options=options, features=wanted & FACE_FEATURES)
     search = TileSearch(prepared.image, prepared.ensemble, prepared.info, whole, framed, MOST_TILES)
     return await with_more_detail(search, first, bodies, options.detail), search.gave_up

@@ -102,10 +102,10 @@ def _found(images: list[LabelledImage], folder: Path) -> dict[Id, Path]:
     paths = {image.id: folder / PureWindowsPath(image.file_name).as_posix() for image in images}
     lost = [image for image in images if not paths[image.id].is_file()]
     by_name = defaultdict(list)
-    for path in folder.rglob("*.*") if lost else ():
+    for path in sorted({*folder.rglob("*.*")} - {*paths.values()}) if lost else ():
         by_name[path.name].append(path)
     for image in lost:
-        if len(found := by_name[paths[image.id].name]) != 1:
+        if len(found := by_name.pop(paths[image.id].name, [])) != 1:
             cause = f"could be {found[0]} or {found[1]}" if found else f"is not in {folder}"
             raise SetupError(f"The labelled image {image.file_name!r} {cause}; see --images.")
         paths[image.id] = found[0]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gateway.contract.fields import VERSION
 from gateway.errors import SetupError
+from gateway.repository.build import FOLLOWS_ENSEMBLE
 from gateway.triton.model_config import ModelConfig, onnx_file, parse_config, read_config
 
 _USUAL_BATCH = 4  # NVIDIA's, for a net that leaves its first side free
@@ -14,6 +15,11 @@ _DATATYPES = {"FLOAT": "FP32", "FLOAT16": "FP16", "DOUBLE": "FP64"}
 def is_pinned(config: ModelConfig) -> bool:
     """Whether it is an ensemble whose version chooses those of its nets."""
     return config.platform == "ensemble" and any(each.name == VERSION for each in config.input)
+
+
+def is_versioned(config: ModelConfig) -> bool:
+    """Whether it is a net that our steps call, at the version that the ensemble's chooses."""
+    return FOLLOWS_ENSEMBLE in config.parameters
 
 
 def completed_config(model: Path, versions: Mapping[int, Path]) -> tuple[ModelConfig, bool]:

@@ -18,8 +18,7 @@ import httpx
 
 from gateway.embedded.reaper import private_folder
 from gateway.errors import SetupError
-from gateway.repository.build import FOLLOWS_ENSEMBLE
-from gateway.rollout.configs import completed_config, is_pinned
+from gateway.rollout.configs import completed_config, is_pinned, is_versioned
 from gateway.triton.model_config import (
     ModelConfig,
     checksum,
@@ -36,8 +35,11 @@ _TRIAL_S, _LOAD_S = 300, 300
 _DRAIN_S = 8  # for Triton and the gateways to give up an ensemble, before its nets go
 # An empty file in a net's version folder, whose name ends in the number that it is served under.
 _SERVED_AS = ".served-as-"
+_DROPPED_IN = ".dropped-in"  # a version 1 that came while it ran, so a start tries it too
+_LAST_NUMBER = 2**31 - 1  # the ensemble's version reaches the steps as INT32
 
 Stamp = tuple[tuple[Path, int, int], ...]
+Configs = dict[str, tuple[ModelConfig, bool]]
 Key = tuple[str, int]  # a model, and the number of the user's folder
 
 
@@ -58,6 +60,7 @@ class Mirror:
             self._folder, self._is_live = folder, False
             self._versions: dict[Key, _Version] = {}
             self._releases: set[int] = set()
+            self._configs: Configs = {}
             self._sync()
             self._is_live = True
 
@@ -84,9 +87,14 @@ class Mirror:
 
     def _sync(self) -> None:
         models = {p.name: _version_folders(p) for p in self._source.glob("[!.]*") if p.is_dir()}
-        configs = {name: completed_config(self._source / name, v) for name, v in models.items()}
+        configs = self._read_configs(models)
+        models = {name: models[name] for name in configs}
+        for path in self._source.iterdir():  # a Python model may read what lies beside it
+            link = self._folder / path.name
+            if (path.is_file() or path.name[0] == ".") and not link.is_symlink():
+                link.symlink_to(path)
         pinned = sorted((name for name, (c, _) in configs.items() if is_pinned(c)), reverse=True)
-        nets = {name for name, (c, _) in configs.items() if pinned and _is_versioned(c)}
+        nets = {name for name, (c, _) in configs.items() if pinned and is_versioned(c)}
         newest, added = max(self._releases, default=0), []
         for name in sorted(
             models.keys() - pinned, key=lambda n: configs[n][0].platform == "ensemble"
@@ -113,6 +121,18 @@ class Mirror:
             if model.is_dir() and model.name not in models:
                 _remove(model)
 
+    def _read_configs(self, models: dict[str, dict[int, Path]]) -> Configs:
+        """One that cannot be read stays as it was. Only a faulty `config.pbtxt` stops a start."""
+        for name, versions in models.items():
+            try:
+                self._configs[name] = completed_config(self._source / name, versions)
+            except SetupError as error:
+                if not self._is_live and (self._source / name / "config.pbtxt").exists():
+                    raise
+                logger.error("The model %s is not taken up: %s", name, error)
+        self._configs = {name: self._configs[name] for name in models if name in self._configs}
+        return self._configs
+
     def _stage(
         self, name: str, folders: dict[int, Path], config: ModelConfig, staging: Path, newest: int
     ) -> list[int]:
@@ -128,10 +148,12 @@ class Mirror:
             try:
                 if known and known.number and newest:
                     raise SetupError("it was changed while it is served; give it a new number.")
+                if number > _LAST_NUMBER and is_versioned(config):
+                    raise SetupError(f"its number must be at most {_LAST_NUMBER}.")
                 served = self._served_number(name, folder, number, newest)
                 copy = staging / name / str(served)
                 self._copy_and_try(folder, copy, config, number)
-            except SetupError as refusal:
+            except (OSError, SetupError) as refusal:
                 logger.error("Version %d of %s is refused: %s", number, name, refusal)
                 kept = (known.number, known.sha256) if known else (None, None)
                 self._versions[name, number] = _Version(stamp, *kept)
@@ -156,8 +178,12 @@ class Mirror:
 
     def _copy_and_try(self, folder: Path, copy: Path, config: ModelConfig, number: int) -> None:
         copy.parent.mkdir(exist_ok=True)
-        is_trusted = (number == 1 and not self._is_live) or config.platform == "ensemble"
-        if is_trusted and not _is_versioned(config):
+        if number == 1 and self._is_live:
+            with suppress(OSError):
+                (folder / _DROPPED_IN).touch()
+        is_first = number == 1 and not (self._is_live or (folder / _DROPPED_IN).exists())
+        is_trusted = is_first or config.platform == "ensemble"
+        if is_trusted and not is_versioned(config):
             copy.symlink_to(folder)  # it may be large
             return
         shutil.copytree(folder, copy, copy_function=shutil.copyfile)
@@ -183,8 +209,6 @@ class Mirror:
         versions = [v for (model, _), v in self._versions.items() if model == name]
         served, source = self._folder / name, self._source / name
         if versions and not any(version.number for version in versions):
-            if not self._is_live:
-                raise SetupError(f"No version of {source} can be served; the log says why.")
             return
         # A new model appears whole, in one step.
         model = served if served.exists() else staging / "new" / name
@@ -201,9 +225,7 @@ class Mirror:
         if model != served:
             model.rename(served)
 
-    def _release(
-        self, ensembles: list[str], configs: dict[str, tuple[ModelConfig, bool]], releases: set[int]
-    ) -> None:
+    def _release(self, ensembles: list[str], configs: Configs, releases: set[int]) -> None:
         """The twin comes first and goes last, so that the ensemble is never without it."""
         for name in ensembles:
             config, model = configs[name][0], self._folder / name
@@ -237,11 +259,6 @@ class Mirror:
         return False
 
 
-def _is_versioned(config: ModelConfig) -> bool:
-    """Whether it is a net that our steps call, at the version that the ensemble's chooses."""
-    return FOLLOWS_ENSEMBLE in config.parameters
-
-
 def _version_folders(model: Path) -> dict[int, Path]:
     return {int(p.name): p for p in model.iterdir() if p.is_dir() and _is_a_version(p)}
 
@@ -255,7 +272,7 @@ def _stamp(folder: Path) -> Stamp:
     stamps = []
     for path in sorted(folder.glob("[!.]*")):
         if not path.is_dir():
-            status = path.stat()
+            status = path.stat() if path.exists() else path.lstat()  # a dangling link
             stamps.append((path, status.st_size, status.st_mtime_ns))
         elif path.name != "__pycache__":
             stamps += [(path, 0, 0), *_stamp(path)]

@@ -16,6 +16,7 @@ from gateway.embedded.sessions import open_session
 from gateway.errors import SetupError
 from gateway.geometry.arrays import Array
 from gateway.repository.own_weights import fitted_to
+from gateway.rollout.configs import is_versioned
 from gateway.triton.client import dtype_of
 from gateway.triton.model_config import ModelConfig, config_bytes, onnx_file, read_config, spec_of
 from gateway.triton.secret import new_secret
@@ -25,7 +26,7 @@ from gateway.triton.spec import TensorSpec
 def try_version(model: Path, version: str) -> None:
     config = read_config(model, lenient=True)
     if file := onnx_file(model / version, config):
-        if fitted := fitted_to(model.name, config, file):
+        if is_versioned(config) and (fitted := fitted_to(model.name, config, file)):
             file.write_bytes(fitted)
         _try_net(file, config)
         return

@@ -11,12 +11,12 @@ from gateway.tracking.judge import fall_probability, is_plain_in_pixels, must_st
 from gateway.tracking.rest import Sleeper
 
 _ON_FLOOR_S = 20.0
-_UP_AGAIN_S, _UP_HEIGHT = 1.0, 0.65
+_UP_AGAIN_S, _SEEN_UP_S, _UP_HEIGHT = 1.0, 0.5, 0.65
 _SUSPECTED_FOR_S = 10.0  # then it is left to `on_floor`
 _CONFIRMED_FOR_S = 10.0
 _LOOK_AHEAD_S = 0.4  # so that the look is done when the wait is
 _RISEN, _CLEARLY, _PIXELS_BELIEF = 0.12, 0.75, 0.55
-_LEAST_DROP = 0.25
+_LEAST_DROP, _MOVED = 0.25, 0.15
 _FIRST_GAP_S, _GAP_GROWTH, _LONGEST_GAP_S, _GAP_IN_MOTION_S = 0.35, 1.7, 15.0, 1.0
 
 
@@ -35,7 +35,7 @@ class Alarm:
         self._down: Observation | None = None  # when they came to lie where they are
         self._confirmed: Observation | None = None
         self._up_since: float | None = None
-        self._up_sightings = 0
+        self._up_until = -math.inf
         self._stature = 0.0
         self.looked_at, self._gap_s = -math.inf, _FIRST_GAP_S
 
@@ -57,25 +57,41 @@ class Alarm:
         self.last = self._down = Observation(time, box, lying=True, resting=False, down=1)
         self.is_open, self._raised, self._stature = True, {"fall"}, max(box.width, box.height)
 
+    def take_over(self, other: "Alarm") -> None:
+        """The open alarm of another track on the same person."""
+        self.is_open, self._stature = True, max(self._stature, other._stature)
+
+    def close(self) -> None:
+        """By hand. Lying on raises nothing twice, but a new fall does."""
+        self.is_open = False
+        self._raised.discard("fall")
+        self.descents.forget()
+
     def see(self, now: Observation) -> None:
         self.last = now
         if not now.detected:  # changed pixels show where someone may be, and no more
             return
         is_close = now.is_close or not self._looks_closer
         is_low = now.lying or (self._by_shape and self._is_crumpled(now))
-        if is_low and not now.resting:
+        if is_low and (not now.resting or self._lies_where_they_fell(now)):
             self._up_since = None
             if self._down is None or _are_apart(self._down.box, now.box):
                 self._down = now
                 self._stature = max(self.descents.stature, now.box.width, now.box.height)
             if is_close:
                 self._confirmed = now
-        elif now.lying or not self._raised or self._is_up(now):  # on a bed, or upright
+        elif now.lying or not self.is_open or self._is_up(now):  # on a bed, or upright
             if self._up_since is None:
-                self._up_since, self._up_sightings = now.time, 0
-            self._up_sightings += 1
+                self._up_since = now.time
+            self._up_until = now.time
         else:  # sitting on the floor is not yet getting up
             self._up_since = None
+
+    def _lies_where_they_fell(self, now: Observation) -> bool:
+        """So a slight shift over the edge of a rest place is not getting into bed."""
+        if not (self.is_open and self._down):
+            return False
+        return math.dist(self._down.box.corners, now.box.corners) < _MOVED * self._stature
 
     def _is_crumpled(self, now: Observation) -> bool:
         """It starts with a drop and clear joints, or anyone who leans over a table would be."""
@@ -130,6 +146,8 @@ class Alarm:
         self._suspect = fall = self._suspected_fall(time)
         if fall and (down := self._seen_down(fall, time, is_last=is_last)):
             due.append(event("fall", min(fall_probability(fall), down.down), fall.started_s))
+            if self._raised and not self.is_open:  # the last alarm was closed by hand
+                self._raised, self._down = set(), None
             self._down, self._confirmed = self._down or down, down
             self._suspect, self._stature, self._up_since = None, fall.stature, None
         if self.sleeper.in_bed and self._down and not (self._raised or due):
@@ -178,7 +196,8 @@ class Alarm:
     def _has_got_up(self, time: float) -> bool:
         if self._up_since is None or time - self._up_since < _UP_AGAIN_S:
             return False
-        if self._up_sightings < 2:  # one odd frame proves nothing
+        # One odd frame proves nothing, and a passer-by must not end an alarm.
+        if self._up_until - self._up_since <= _SEEN_UP_S * self.is_open:
             self._up_since = None
             return False
         return not (self.is_open and self._looks_closer and self.looked_at < self._up_since)

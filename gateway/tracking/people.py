@@ -107,7 +107,7 @@ class People:
     def close_alarm(self, track_id: int) -> None:
         for track in self.tracks:
             if track.id == track_id and track.state.is_open:
-                track.state.is_open = False
+                track.state.close()
                 self._closed.append(ClosedAlarm(track_id=track_id, reason="closed_by_hand"))
 
     def looks(self, analysis: Analysis, time: float, *, is_last: bool) -> list[Look]:
@@ -214,9 +214,9 @@ class People:
         followed.events = [event for track in self.tracks for event in events[track]]
         followed.closed_alarms, self._closed = self._closed, []
         followed.open_alarms = [
-            OpenAlarm(track_id=track.id, box=Box.of(*(track.detected / scale).round(1)))
+            OpenAlarm(track_id=track.id, box=Box.of(*(last.box.corners / scale).round(1)))
             for track in self.tracks
-            if track.state.is_open
+            if track.state.is_open and (last := track.state.last)
         ]
         return followed
 
@@ -238,8 +238,10 @@ class People:
     def _may_take(self, track: Person, box: Array) -> bool:
         """While a fallen body still shows where it lay, an upright box is a bystander's."""
         width, height = boxes.sizes(box)
-        if track not in self._imprints or width > height:
+        if not track.state.is_open or width > height:
             return True
+        if track not in self._imprints:  # just taken up, so nothing shows that they have left
+            return False
         a_limb = boxes.shares_inside(box[None], track.box[None])[0, 0] > _WITHIN
         return bool(a_limb) or not self._background.still_holds(self._imprints[track], box)
 
@@ -282,7 +284,10 @@ class People:
         lying = list(filter(_is_low, self.tracks))
         # The oldest alarm stays, unless it is long unseen: then it would swallow a new fall there.
         lying.sort(
-            key=lambda t: (not t.is_recent(time), not t.state.is_open, t.state.opened_at, t.id)
+            key=lambda t: (
+                (not t.is_recent(time), not t.state.is_open, t.state.opened_at),
+                (not t.state.is_pending, t.id),
+            )
         )
         inside = boxes.shares_inside(_places(lying), _places(lying))
         # A track that began during someone's fall, and touches them, is on a part of them.
@@ -308,7 +313,8 @@ class People:
             heirs[double] = heir
             self.tracks.remove(double)
             if double.state.is_open and double.state.opened_at < time:
-                heir.state.is_open = heir.pinned = heir.kept = True
+                heir.state.take_over(double.state)
+                heir.pinned = heir.kept = True
                 closed = ClosedAlarm(track_id=double.id, reason="merged", merged_into=heir.id)
                 self._closed.append(closed)
         return heirs

@@ -65,6 +65,28 @@ def test_a_served_version_never_changes_its_weights(built, caplog, monkeypatch):
     assert served(mirrored(built, "restarted")[1], "iris") == [1, 3]
 
 
+def test_what_is_refused_while_it_runs_stops_neither_a_rollout_nor_a_start(built, monkeypatch):
+    monkeypatch.setattr(Mirror, "_is_loaded", lambda *_: True)
+    (built / "labels.txt").write_text("shared")
+    mirror, folder = mirrored(built)
+
+    write_model(built, "unreadable", "", onnx=b"half a file")
+    (built / "unreadable/config.pbtxt").unlink()
+    tensor = 'name: "other" data_type: TYPE_FP32 dims: [1]'
+    net = exports.mean_colour().SerializeToString()
+    write_model(built, "misfit", f"input {{ {tensor} }} output {{ {tensor} }}", onnx=net)
+    for number in (2, 202501011200):
+        shutil.copytree(EMOTIONS, built / f"multiemotion/{number}")
+    (built / "iris/2").mkdir()
+    (built / "iris/2/model.onnx").symlink_to("nowhere")
+    mirror._sync()
+
+    for each in (folder, mirrored(built, "restarted")[1]):
+        models = "multiemotion", "iris", "unreadable", "misfit"
+        assert [served(each, model) for model in models] == [[1, 2], [1], [], []]
+        assert (each / "labels.txt").read_text() == "shared"
+
+
 @pytest.mark.slow
 def test_a_net_with_no_config_is_served_beside_a_model_with_a_broken_version(tmp_path):
     saved_as(exports.mean_colour(), tmp_path / "mean_colour/1/model.onnx")

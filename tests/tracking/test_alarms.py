@@ -184,3 +184,59 @@ def test_the_work_for_a_frame_does_not_grow_with_the_frame_rate(monkeypatch):
         updates(seen(4, STAND), fps=fps)
         counts.append(len(compared) - sum(counts))
     assert counts[1] < 3 * counts[0]
+
+
+SEATED, CURLED = (290, 215, 410, 400), (290, 290, 400, 400)
+
+
+def looked_closely(*stages, **options):
+    """The kinds of event, and the last reply. A stage that is a number closes that alarm."""
+    scene, kinds, count = new_scene(looks_closer=True, **options), [], 0
+    for stage in stages:
+        if isinstance(stage, int):
+            scene.close_alarm(stage)
+            continue
+        seconds, found, there = stage
+        for _ in range(round(seconds * 5)):
+            looks = scene.looks(frame(found), time := count / 5)
+            closer = Closer(looks, range(len(found) if looks else 0))
+            reply = scene.advance(frame(found), time, room(*there), closer)
+            kinds, count = kinds + [event.type for event in reply.events], count + 1
+    return kinds, reply
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        [(4, [STAND], [FLOOR, STAND]), (5, [], [FLOOR])],
+        [(5, [], [FLOOR]), seen(1, (200, 300, 330, 370)), seen(5, (230, 270, 350, 400))],
+    ],
+    ids=["a carer stands there", "they sit up under another track"],
+)
+def test_an_alarm_from_before_a_restart_stays_open(stages):
+    place = ",".join(map(str, np.array(FLOOR) / [720, 405, 720, 405]))
+    kinds, reply = looked_closely(*stages, open_alarms=place)
+    assert "recovered" not in kinds
+    assert len(reply.open_alarms) == 1
+
+
+def test_an_alarm_that_only_pixels_confirm_is_where_they_lie():
+    kinds, reply = looked_closely(seen(2), seen(2, STAND), (6, [], [FLOOR]))
+    assert kinds == ["fall"]
+    assert reply.open_alarms[0].box.corners == pytest.approx(FLOOR, abs=15)
+
+
+def test_a_second_fall_raises_an_alarm_after_the_first_was_closed_by_hand():
+    stages = seen(2, STAND), seen(25, FLOOR), 1, seen(20, SEATED), seen(25, FLOOR)
+    assert looked_closely(*stages)[0] == ["fall", "on_floor"] * 2
+
+
+def test_a_passer_by_does_not_end_an_alarm():
+    passing = (0.4, [(290, 200, 400, 400)], [CURLED])
+    fallen = seen(2), seen(2, STAND), seen(5, CURLED), (5, [], [CURLED])
+    assert looked_closely(*fallen, passing, (5, [], [CURLED]))[0] == ["fall"]
+
+
+def test_a_shift_over_the_edge_of_a_rest_zone_does_not_end_an_alarm():
+    stages = seen(2, STAND), seen(5, FLOOR), seen(8, (215, 330, 515, 400))
+    assert looked_closely(*stages, rest_zone="355,200,700,405")[0] == ["fall"]

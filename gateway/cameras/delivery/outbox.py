@@ -178,13 +178,13 @@ class DeliveryWorker:
                 woken.wait(away.due_at - time.monotonic())
 
     def _next(self, lane: Lane, refused: dict[int, _Retry]) -> tuple[int, Event] | None:
-        """The oldest that was never refused, or else the next due. An alarm's keep their order."""
+        """The oldest that was never refused, or else the next due. An alarm's end comes last."""
         waiting, held = self._outbox.waiting(self._name, lane), set()
         for number in refused.keys() - waiting:
             del refused[number]
         retries = []
         for number, event in waiting.items():
-            if event.alarm_id in held:
+            if event.alarm_id in held and event.kind != "on_floor":
                 continue
             if number not in refused:
                 return number, event

@@ -75,7 +75,7 @@ def detector(model: onnx.ModelProto, slot: Slot) -> onnx.ModelProto:
     columns = _our_columns(export.graph, scores, names, more if slot.has_more else [])
     return export.wrapped(
         {"boxes": (boxes, ["anchors", 4]), "scores": (columns, ["anchors", "classes"])},
-        classes=",".join(names),
+        classes=",".join(slot.classes or names),
         largest_batch="" if export.takes_batches else "1",
     )
 
