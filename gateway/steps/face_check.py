@@ -22,7 +22,7 @@ _SURE = 0.9
 _CELL_PX = 128  # twice the face
 _FOUND_AGAIN, _FOUND_AGAIN_IN_A_CROWD = 0.72, 0.3
 # A crowd is this many other faces of about its size, which score this much.
-_CROWD, _CROWD_SCORE, _ALIKE = 3, 0.8, 1.8
+_CROWD, _CROWD_SCORE, _ALIKE = 4, 0.8, 1.8
 _LEAST_ANIMAL_PX = 28
 _SCENE_PX, _SCENE_FACES_ACROSS, _SCENE_DETAIL = 288, 7, 0.28
 _MOST_SCENES = 8  # in one picture

@@ -14,7 +14,7 @@ from gateway.nets.detections import PERSON, ObjectDetector, Objects, with_more
 # Only wide boxes are taken from a rotated view. The upright view finds those who stand.
 _LEAST_ASPECT = 0.8
 _LEAST_LENGTH = 0.1  # of a suspect, as a share of the picture's long side
-_SIDEWAYS_LEAD = 0.5
+_SIDEWAYS_LEAD, _CARRIED = 0.5, 0.9
 
 Look = Callable[[Sequence[Pixels]], list[Objects]]
 
@@ -74,8 +74,11 @@ def are_sideways(
 
 
 def _clearness(seen: Objects) -> float:
-    people, things = seen.people().scores, seen.scores[seen.categories != PERSON]
-    return float((people[people > 0.3][:5] ** 2).sum() + (things[things > 0.1][:6] ** 2).sum())
+    """What someone wears or holds lies down with them, so it is no part of the room."""
+    people, things = seen[seen.scores > 0.3].people(), seen[seen.categories != PERSON]
+    is_carried = (boxes.shares_inside(things.boxes, people.boxes) > _CARRIED).any(axis=1)
+    room = things.scores[~is_carried & (things.scores > 0.1)]
+    return float((people.scores[:5] ** 2).sum() + (room[:6] ** 2).sum())
 
 
 def _holds_someone(picture: Pixels, found: Objects, min_score: float) -> bool:

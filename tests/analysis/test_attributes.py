@@ -108,7 +108,7 @@ def test_sharpness_does_not_depend_on_the_size_of_the_face(api):
 
 def test_a_face_too_small_to_read_has_null_attributes(api):
     faces = api.analyze(saved(ImageOps.scale(crew(), 0.3)), features="attributes")["faces"]
-    assert [[face[name] for name in ATTRIBUTES] for face in faces] == [[None] * 7] * 3
+    assert [[face[name] for name in ATTRIBUTES] for face in faces] == [[None] * 10] * 3
 
 
 def test_landmarks_have_the_score_of_their_face(api):
@@ -185,6 +185,6 @@ def test_a_model_without_them_says_so(plain):
 
     result = plain.analyze(photo, features="attributes", rotate="auto")
 
-    assert [result["faces"][0][name] for name in (*ATTRIBUTES, "rotation")] == [None] * 8
+    assert [result["faces"][0][name] for name in (*ATTRIBUTES, "rotation")] == [None] * 11
     assert result["image"]["rotation"] is None
     assert ["attributes" in result["warnings"][0], "rotate" in result["warnings"][1]] == [True] * 2

@@ -122,7 +122,10 @@ def test_the_joints_are_cocos_17_in_its_order(api, pose_net):
         assert list(joints) == COCO
         assert box["x1"] < joints["nose"]["x"] < box["x2"]
         assert box["y1"] < joints["nose"]["y"] < box["y2"]
-        assert joints["left_ankle"]["score"] < 0.3 < joints["nose"]["score"]
+        assert joints["nose"]["score"] > 0.3
+    # The two in front are cut off by the picture's edge.
+    left, _, right = sorted(answer["bodies"], key=lambda body: body["box"]["x1"])
+    assert max(body["joints"]["left_ankle"]["score"] for body in (left, right)) < 0.3
 
 
 @pytest.mark.parametrize("degrees", [90, 270])

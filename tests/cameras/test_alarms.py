@@ -111,7 +111,7 @@ def play(tmp_path):
     [
         ([(25, LYING), (3, STANDING)], ["on_floor 1", "recovered 1"]),
         ([(2, LYING), (3, STANDING)], ["recovered 1"]),
-        ([(3, STANDING)], ["recovered 1"]),
+        ([(3, STANDING)], []),  # it may be a carer, over someone who is not found
         ([(15, LYING, (420, 20, 500, 290))], []),  # a carer is not the one who got up
         ([(40, ELSEWHERE)], ["on_floor 2"]),
         ([(40, IN_BED)], []),

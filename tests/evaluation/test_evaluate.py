@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from gateway.errors import SetupError
 from gateway.evaluation.labels import Labels
 from gateway.evaluation.scores import Guess, Scoring
 from gateway.results import Box
@@ -68,3 +69,11 @@ def test_the_scores_and_mistakes_follow_from_what_was_found(tmp_path_factory, fo
     scores, (mistakes,) = scoring.scores(), scoring.mistakes()
     assert (scores.mean.ap, scores.joints.ap) == approx((found / 6,) * 2, abs=0.01)
     assert (len(mistakes.missed), len(mistakes.false)) == (6 - found, false)
+
+
+def test_a_missing_picture_is_not_taken_for_another_of_its_name(tmp_path):
+    keys = json.loads((path := labelled(tmp_path, name="photos/a.png")).read_bytes())
+    keys["images"].append({"id": 8, "file_name": "elsewhere/a.png"})
+    path.write_text(json.dumps(keys))
+    with pytest.raises(SetupError, match=r"'elsewhere/a\.png' is not in"):
+        Labels(path)

@@ -47,12 +47,17 @@ def read_live(
     name: str, ca_file: Path | None, timeline: "Timeline", wanted: Callable[[], bool], fps: float
 ) -> Generator[tuple[float, av.VideoFrame]]:
     """Until the stream ends or is no longer wanted. A still picture is fetched again and again."""
+    is_http = name.startswith(("http://", "https://"))
     while True:
         asked_at, count = time.monotonic(), 0
-        for timed_frame in _read_once(name, ca_file, timeline, wanted):
-            count += 1
-            yield timed_frame
-        if not (count == 1 and name.startswith(("http://", "https://")) and wanted()):
+        try:
+            for timed_frame in _read_once(name, ca_file, timeline, wanted):
+                count += 1
+                yield timed_frame
+        except OSError:  # to FFmpeg, an answer with no stated length ends in an error
+            if not (is_http and count == 1):
+                raise
+        if not (is_http and count == 1 and wanted()):
             return
         time.sleep(max(asked_at + 1 / fps - time.monotonic(), 0))
 
