@@ -22,7 +22,8 @@ _SURE = 0.9
 _CELL_PX = 128  # twice the face
 _FOUND_AGAIN, _FOUND_AGAIN_IN_A_CROWD = 0.72, 0.3
 # A crowd is this many other faces of about its size, which score this much.
-_CROWD, _CROWD_SCORE, _ALIKE = 4, 0.8, 1.8
+_CROWD, _CROWD_SCORE, _ALIKE = 3, 0.8, 1.8
+_LARGE_PX = 56  # a face of this size needs one more
 _LEAST_ANIMAL_PX = 28
 _SCENE_PX, _SCENE_FACES_ACROSS, _SCENE_DETAIL = 288, 7, 0.28
 _MOST_SCENES = 8  # in one picture
@@ -80,7 +81,7 @@ class FaceCheck:
             alike = (abs(np.log(sides / sides[row])) < np.log(_ALIKE)) & (
                 faces.scores >= _CROWD_SCORE
             )
-            is_in_a_crowd = alike.sum() - alike[row] >= _CROWD
+            is_in_a_crowd = alike.sum() - alike[row] >= _CROWD + (sides[row] >= _LARGE_PX)
             is_seen = boxes.areas(boxes.clipped(faces.boxes[row], *picture.shape[1::-1])) > 1
             if is_seen and faces.scores[row] < (_CROWD_SCORE if is_in_a_crowd else _SURE):
                 degrees = float(np.nan_to_num(turns[row]))

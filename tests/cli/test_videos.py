@@ -411,7 +411,7 @@ def test_whatever_is_left_out_is_named(hider, tmp_path):
         "f.ts: It is passed over, with 1 more of its kind: "
         "it is no video, and has no photo's extension.",
         "a.mov: Its copy leaves out 1 other video track, 1 unreadable sound track.",
-        "e.gif: Its copy leaves out every picture but the first.",
+        "e.gif: The GIF holds several pages or frames, and only one was read.",
     ]
     assert sound_of(tmp_path / "out/a.mov") == sound_of(folder / "a.mov")
 

@@ -50,7 +50,7 @@ def test_an_untouched_build_becomes_todays(release, tmp_path):
     old = built_by(release, tmp_path / "old")
     # It keeps the nets that it holds. 2773597's face detector is gone, so that one is chosen anew.
     kept = {"object_detector": "detr", "pose_net": "blazepose"}
-    kept |= {"face_detector": "yunet"} if release == "eed1582" else {}
+    kept["face_detector"] = "yunet" if release == "eed1582" else "auto"
     build_repository(tmp_path / "new", Settings(classifier=False, **kept))
 
     assert needs_migration(old)

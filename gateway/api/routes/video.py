@@ -35,6 +35,7 @@ _LONGEST_TURN_S = 1  # so that one slow read does not hold up other videos
 _MOST_AHEAD, _MOST_BYTES_AHEAD, _QUICK_LOOK_S = 16, 48 << 20, 1
 
 T = TypeVar("T")
+Sample = tuple[float, Picture]
 
 
 async def _cleanup() -> AsyncIterator[AsyncExitStack]:
@@ -78,7 +79,8 @@ async def analyze_video(
     cleanup.enter_context(services.streams.slot(request.caller))
     pictures = _pictures(file, options, services, request.job)
     cleanup.push_async_callback(pictures.aclose)
-    replies = _Replies(request, Stream(services.analyzer, request.job, options), pictures)
+    cleanup.push_async_callback((marked := _with_is_last(pictures)).aclose)
+    replies = _Replies(request, Stream(services.analyzer, request.job, options), marked)
     cleanup.push_async_callback(replies.close)
     first = await anext(replies)  # until now, an error can still have its own status
     return Ndjson(_lines(first, replies), headers={"X-Accel-Buffering": "no"})
@@ -86,7 +88,7 @@ async def analyze_video(
 
 async def _pictures(
     file: BinaryIO, options: VideoOptions, services: Services, job: Job
-) -> AsyncGenerator[tuple[float, Picture]]:
+) -> AsyncGenerator[Sample]:
     """On a thread of its own, so the decoder is closed only after the frame in hand."""
     most_pixels = int(services.settings.max_video_megapixels * 1e6)
     samples = sample_video(file, options.fps, most_pixels, options.aspect_ratio)
@@ -105,15 +107,27 @@ async def _pictures(
         thread.shutdown(wait=False)
 
 
+async def _with_is_last(samples: AsyncIterator[Sample]) -> AsyncGenerator[tuple[Sample, bool]]:
+    held = await anext(samples, None)
+    while held:
+        try:
+            following = await anext(samples, None)
+        except GatewayError:  # the frame before the damage is still answered
+            yield held, True
+            raise
+        yield held, following is None
+        held = following
+
+
 class _Replies:
     """Several frames are on their way to Triton at once, and they are followed in their order."""
 
     def __init__(
-        self, request: ImageRequest, stream: Stream, pictures: AsyncIterator[tuple[float, Picture]]
+        self, request: ImageRequest, stream: Stream, pictures: AsyncIterator[tuple[Sample, bool]]
     ) -> None:
         self._services, self._caller = request.services, request.caller
         self._stream, self._pictures = stream, pictures
-        self._looks: deque[asyncio.Task[FirstLook | None]] = deque()
+        self._looks: deque[asyncio.Task[tuple[FirstLook, bool] | None]] = deque()
         self._reading = asyncio.Lock()
         self._frame, self._ahead = 0, 1
 
@@ -122,44 +136,35 @@ class _Replies:
 
     async def __anext__(self) -> FrameAnalysis:
         trace.active().frames = self._frame
-        self._look_ahead()
+        while len(self._looks) < self._ahead:
+            self._looks.append(asyncio.create_task(self._look()))
         async with self._services.stopping.grace(), until_expiry(self._caller):
-            if (look := await self._looks[0]) is None:
+            if (looked := await self._looks[0]) is None:
                 raise StopAsyncIteration
+            look, is_last = looked
             self._looks.popleft()
             reply = await self._patiently(partial(self._stream.follow, look, self._frame))
-            if reply.bodies is not None and await self._has_ended():
+            if reply.bodies is not None and is_last:
                 await self._patiently(partial(self._stream.settle, look, reply))
         self._frame += 1
         return reply
-
-    def _look_ahead(self) -> None:
-        while len(self._looks) < self._ahead:
-            self._looks.append(asyncio.create_task(self._look()))
-
-    async def _has_ended(self) -> bool:
-        self._look_ahead()
-        try:
-            return await self._looks[0] is None
-        except GatewayError:  # it is raised again for the next line
-            return True
 
     async def close(self) -> None:
         for look in self._looks:
             look.cancel()
         await asyncio.gather(*self._looks, return_exceptions=True)
 
-    async def _look(self) -> FirstLook | None:
+    async def _look(self) -> tuple[FirstLook, bool] | None:
         async with self._reading:
             if (sample := await anext(self._pictures, None)) is None:
                 return None
             await self._services.rate_limit.spend_when_allowed(self._caller)
-        (time_s, picture), started = sample, time.monotonic()
+        ((time_s, picture), is_last), started = sample, time.monotonic()
         look = await self._patiently(partial(self._stream.look, picture, time_s))
         # Where Triton is slow or shared, more frames would only wait, and miss their deadlines.
         ahead = self._ahead + 1 if time.monotonic() - started < _QUICK_LOOK_S else self._ahead // 2
         self._ahead = max(min(ahead, _MOST_AHEAD, _MOST_BYTES_AHEAD // picture.pixels.nbytes), 1)
-        return look
+        return look, is_last
 
     async def _patiently(self, work: Callable[[], Awaitable[T]]) -> T:
         async with deadline(self._services.settings.deadline_s * (2 if self._frame else 1)):
