@@ -13,6 +13,8 @@ from tests.analysis.test_attributes import face_of, portrait
 from tests.support.clouds import google_vision, rekognition
 from tests.support.images import CREW, crew, painted, saved, shared
 
+pytestmark = pytest.mark.slow
+
 LIMBS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 COCO = ["nose", *(f"{side}_{p}" for p in ("eye", "ear", *LIMBS) for side in ("left", "right"))]
 

@@ -12,6 +12,8 @@ import pytest
 from tests.support.images import CREW, ROOT, SAMPLES
 from tests.support.service import serving
 
+pytestmark = pytest.mark.slow
+
 PAGE = (ROOT / "docs/architecture.md").read_text()
 A_NET = """
 from gateway.nets import yunet
