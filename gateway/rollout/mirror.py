@@ -61,7 +61,6 @@ class Mirror:
             self._versions: dict[Key, _Version] = {}
             self._releases: set[int] = set()
             self._configs: Configs = {}
-            self._built_from = _stamp(self._source)
             self._sync()
             self._is_live = True
 
@@ -75,7 +74,7 @@ class Mirror:
             self._stop.set()
 
     def _follow(self) -> None:
-        taken = last = self._built_from
+        taken = last = None
         while not self._stop.wait(_LOOK_EVERY_S):
             try:
                 # Only once it has stopped changing, since a file may be half written.
