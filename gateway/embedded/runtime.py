@@ -80,7 +80,6 @@ def environment() -> dict[str, str]:
         "PATH": before("PATH", Path(sys.executable).parent),
         "LD_LIBRARY_PATH": before("LD_LIBRARY_PATH", *libraries),
         "OPENBLAS_NUM_THREADS": "1",
-        "PYTHONDONTWRITEBYTECODE": "1",  # leaves a user's own repository as it was
     }
 
 

@@ -3,6 +3,7 @@
 Triton never sees the user's folder, so a bad version can neither crash it nor stop its next start.
 """
 
+import compileall
 import logging
 import shutil
 import subprocess
@@ -183,11 +184,13 @@ class Mirror:
                 (folder / _DROPPED_IN).touch()
         is_first = number == 1 and not (self._is_live or (folder / _DROPPED_IN).exists())
         is_trusted = is_first or config.platform == "ensemble"
-        if is_trusted and not is_versioned(config):
+        if is_trusted and not (is_versioned(config) or any(folder.rglob("*.py"))):
             copy.symlink_to(folder)  # it may be large
             return
         shutil.copytree(folder, copy, copy_function=shutil.copyfile)
         copy.chmod(0o700)
+        # Else Triton's Python writes its cache here, and Triton takes that for a new model.
+        compileall.compile_dir(copy, quiet=2)
         if is_trusted:
             return
         with private_folder() as alone:

@@ -8,7 +8,7 @@ from PIL import Image
 from pytest import approx
 
 from tests.support.images import CREW, SAMPLES, boxes, crew, saved, shared
-from tests.support.service import FOR_TRITON, on, serving, without_id
+from tests.support.service import FOR_TRITON, exchange, on, serving, without_id
 
 CREW_FACE_CENTRES = np.array([[154, 197], [290, 109], [432, 203]])
 
@@ -116,11 +116,13 @@ def test_a_head_and_shoulders_portrait_has_no_action_and_has_not_fallen(api, pos
 
 
 def test_a_person_lying_flat_is_fallen(api, pose_net):
+    """As a camera's frame, which is known to be upright. As a still, it is a sideways photo."""
     standing = Image.open(SAMPLES / "women_on_phones.jpg").crop((250, 480, 1100, 2282))
     room = Image.new("RGB", (3600, 2000), (150, 140, 120))
     room.paste(standing.rotate(90, expand=True), (900, 1050))
 
-    body = api.analyze(saved(room, "JPEG"), features="bodies")["bodies"][0]
+    with api.socket("/v1/stream?features=bodies") as socket:
+        (body,) = exchange(socket, saved(room, "JPEG"))["bodies"]
 
     assert body["action"]["label"] == "lying"
     assert body["fall"]["fallen"] is True

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -54,13 +53,8 @@ def test_another_user_gets_nothing_from_the_embedded_triton(plain_repository):
                     call()
 
         prefix = re.search(r"prefix-name=(\S+)", flags)[1]
-
-        def modes():
-            with suppress(FileNotFoundError):
-                return {path.stat().st_mode & 0o777 for path in Path("/dev/shm").glob(f"{prefix}*")}
-
-        # The region of a model that loads again is closed at the watchdog's next check.
-        eventually(lambda: modes() == {0o600}, timeout=10)
+        modes = {region.stat().st_mode & 0o777 for region in Path("/dev/shm").glob(f"{prefix}*")}
+        assert modes == {0o600}
 
 
 @pytest.mark.slow
