@@ -110,7 +110,7 @@ class Settings(BaseSettings, AnyCase):
     """Hosts that `url` input may fetch from: `host` for ports 80 and 443, or `host:port`."""
 
     triton_url: str | None = None
-    """A Triton to use instead of the embedded one: `http://`, `https://` or `grpc://host:port`."""
+    """Another Triton: `http://`, `https://` or `grpc://host:port`; `dns://` for many replicas."""
     triton_grpc_url: str | None = None
     """The same Triton's gRPC address, when `triton_url` is HTTP on a port other than 8000."""
     triton_secret: Annotated[SecretStr, AfterValidator(_as_secret)] | None = None
@@ -120,7 +120,7 @@ class Settings(BaseSettings, AnyCase):
     transport: TransportName = "auto"
     """How frames reach Triton: `auto`, `http`, `grpc` or `shm`."""
     triton_calls: PositiveInt = 4
-    """Batches that one worker has in Triton at once."""
+    """Batches that one worker has in each Triton at once."""
     shared_call_s: PositiveFloat = 0.02
     """The work in one batch while callers share Triton. More makes the others wait longer."""
     model: str = "multiensemble"

@@ -50,14 +50,14 @@ class Sequence:
         """The reply, and whether the state was lost since the frame before."""
         if self._sound and self._open and self._open.sequence:
             with suppress(SequenceExpired):
-                return await self._step(call, self._open.sequence.id, start=False, end=last), False
+                step = replace(self._open.sequence, start=False, end=last)
+                return await self._step(call, step), False
             self._open = None
         await self.end()  # after a failure, nobody knows what state Triton kept
         restarted, self._begun = self._begun, True
         number = secrets.randbelow(2**31 - 1) + 1  # fits a model that takes its ID as INT32
-        return await self._step(
-            call, str(number) if self._text_ids else number, start=True, end=last
-        ), restarted
+        step = SequenceStep(str(number) if self._text_ids else number, start=True, end=last)
+        return await self._step(call, step), restarted
 
     async def end(self) -> None:
         """END can only travel with a request, so the last frame goes once more."""
@@ -68,9 +68,11 @@ class Sequence:
                     ending = replace(call.sequence, start=False, end=True)
                     await self._infer([replace(call, sequence=ending)])
 
-    async def _step(self, call: Call, sequence_id: int | str, *, start: bool, end: bool) -> Reply:
-        call = replace(call, sequence=SequenceStep(sequence_id, start, end))
-        self._open, self._sound = None if end else call, False
+    async def _step(self, call: Call, step: SequenceStep) -> Reply:
+        call = replace(call, sequence=step)
+        self._open, self._sound = None if step.end else call, False
         (reply,) = await self._infer([call])
+        if self._open:
+            self._open = replace(call, sequence=replace(step, replica=reply.replica))
         self._sound = True
         return reply

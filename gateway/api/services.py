@@ -30,7 +30,7 @@ from gateway.scheduling.fair_queue import FairSemaphore
 from gateway.scheduling.memory import PixelBudget
 from gateway.settings import Settings
 from gateway.system.cores import usable_cores
-from gateway.triton.endpoints import Triton
+from gateway.triton.endpoints import Triton, connect
 
 _TRIM_EVERY_S = 5
 
@@ -105,8 +105,8 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         decoder = Decoder(limits, int(settings.decode_megapixels * 1e6), threads)
         stack.callback(decoder.close)
-        triton, urls = Triton(settings), UrlFetcher(settings)
-        scheduler = Scheduler(settings)
+        triton, urls = connect(settings), UrlFetcher(settings)
+        scheduler = Scheduler(settings, lambda: triton.count)
         loader = ModelLoader(triton, scheduler, settings, card_file.ensemble)
         catalogue = Catalogue(triton, settings, card_file.ensemble)
         for resource in (triton, urls, loader):

@@ -22,7 +22,7 @@ from gateway.results import Box
 from gateway.scheduling.batch_scheduler import Scheduler
 from gateway.scheduling.callers import Job
 from gateway.settings import Settings
-from gateway.triton.client import TritonClient
+from gateway.triton.endpoints import AnyClient
 from gateway.triton.faults import ModelNotLoaded
 from gateway.triton.spec import ModelSpec
 
@@ -33,7 +33,7 @@ _BLANK = Picture(np.zeros((9, 16, 3), np.uint8), 16, 9, "raw")
 
 
 async def read_contract(
-    client: TritonClient, name: str, version: str, card_file: Mapping[str, Any]
+    client: AnyClient, name: str, version: str, card_file: Mapping[str, Any]
 ) -> Contract:
     model = await client.spec(name, version)
     try:
@@ -49,7 +49,7 @@ async def read_contract(
     return Contract(model, card).with_companions(twin, face_model)
 
 
-async def _face_model(client: TritonClient, name: str, version: str) -> ModelSpec | None:
+async def _face_model(client: AnyClient, name: str, version: str) -> ModelSpec | None:
     """`None` only when Triton says that the repository lacks it. Any other failure is raised,
     since an answer without this model would pass for a whole one.
     """
@@ -77,7 +77,7 @@ class Ensemble:
     async def open(
         cls,
         contract: Contract,
-        clients: list[TritonClient],
+        clients: Sequence[AnyClient],
         scheduler: Scheduler,
         settings: Settings,
     ) -> Self:

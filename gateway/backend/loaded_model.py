@@ -25,7 +25,8 @@ from gateway.scheduling.batch_scheduler import Model, Scheduler
 from gateway.scheduling.callers import OWN_JOB, Job
 from gateway.settings import Settings
 from gateway.telemetry import trace
-from gateway.triton.client import MOST_CALL_BYTES, Call, TritonClient, dtype_of
+from gateway.triton.client import MOST_CALL_BYTES, Call, dtype_of
+from gateway.triton.endpoints import AnyClient
 from gateway.triton.spec import ModelSpec, TensorSpec
 from gateway.triton.transports import InBand, NoSharedMemory, SharedMemory, Transport
 
@@ -120,7 +121,7 @@ class LoadedModel:
         spec: ModelSpec,
         image: TensorSpec,
         trial: Row,
-        clients: list[TritonClient],
+        clients: Sequence[AnyClient],
         scheduler: Scheduler,
         settings: Settings,
     ) -> Self:

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -178,12 +178,13 @@ class ModelLoader:
         return None
 
     async def _open_if_changed(self, key: str) -> None:
-        current = self._usable(key)
-        clients = [current.entry.transport.client] if current else await self._triton.live_clients()
-        contract = await read_contract(clients[0], self._settings.model, key, self._card_file)
-        if self._usable(key) and current and contract == current.contract:
-            return
+        read = partial(read_contract, name=self._settings.model, card_file=self._card_file)
+        if (current := self._usable(key)) and self._triton.uses(current.entry.transport.client):
+            contract = await read(current.entry.transport.client, version=key)
+            if self._usable(key) and contract == current.contract:
+                return
         clients = await self._triton.live_clients()
+        contract = await read(clients[0], version=key)
         opened = await Ensemble.open(contract, clients, self._scheduler, self._settings)
         self._drop(key)
         self._open[key] = opened

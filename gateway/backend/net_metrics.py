@@ -28,10 +28,11 @@ class _Collector:
     statistics: list[ModelStatistics]
 
     def collect(self) -> Iterator[CounterMetricFamily]:
-        labels = ["model", "version"]
+        labels = ["model", "version", "replica"]
         seconds = CounterMetricFamily("gateway_net_seconds", "Time in each model.", labels=labels)
         inputs = CounterMetricFamily("gateway_net_inputs", "Frames or crops run.", labels=labels)
         for effort in self.statistics:
-            seconds.add_metric([effort.model, effort.version], effort.seconds)
-            inputs.add_metric([effort.model, effort.version], effort.inputs)
+            values = list(filter(None, [effort.model, effort.version, effort.replica]))
+            seconds.add_metric(values, effort.seconds)
+            inputs.add_metric(values, effort.inputs)
         yield from (seconds, inputs)

@@ -17,8 +17,7 @@ from gateway.imaging.views import whole_view
 from gateway.scheduling.batch_scheduler import Scheduler
 from gateway.scheduling.callers import OWN_JOB
 from gateway.settings import Settings
-from gateway.triton.client import TritonClient
-from gateway.triton.endpoints import Triton
+from gateway.triton.endpoints import AnyClient, connect
 from gateway.triton.faults import SecretRefused
 from gateway.triton.spec import where_nets_run
 
@@ -88,7 +87,7 @@ class Verdict:
 
 
 async def examine(settings: Settings, photo: Picture | None) -> AsyncIterator[Verdict]:
-    triton = Triton(settings)
+    triton = connect(settings)
     try:
         try:
             clients = await triton.live_clients()
@@ -126,7 +125,7 @@ async def examine(settings: Settings, photo: Picture | None) -> AsyncIterator[Ve
             yield Verdict("note", note)
 
         picture, trials = probe_picture(), []
-        ways: dict[str, TritonClient] = {
+        ways: dict[str, AnyClient] = {
             "shm": clients[0],
             **{client.protocol: client for client in clients},
         }
@@ -167,7 +166,7 @@ def _failure(what: str, error: GatewayError, usual_cure: str) -> Verdict:
 
 
 async def _score(
-    contract: Contract, client: TritonClient, settings: Settings, picture: Picture
+    contract: Contract, client: AnyClient, settings: Settings, picture: Picture
 ) -> float:
     """The sum of the scores of all that the model finds."""
     view = whole_view(picture, contract.frame_size, contract.card.resize)
@@ -185,7 +184,7 @@ async def _score(
 
 
 async def _draft_card(
-    contract: Contract, client: TritonClient, settings: Settings, photo: Picture
+    contract: Contract, client: AnyClient, settings: Settings, photo: Picture
 ) -> Verdict:
     """The way of sending pixels under which the model finds the most in a real photo."""
     trials = []

@@ -101,16 +101,21 @@ class _Ticket:
 
 
 class Scheduler:
-    """One for each Triton. Admission bounds its queue, since only admitted requests get here."""
+    """Admission bounds its queue, since only admitted requests get here."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._slots, self._shared_call_s = settings.triton_calls, settings.shared_call_s
+    def __init__(self, settings: Settings, tritons: Callable[[], int] = lambda: 1) -> None:
+        self._calls_each, self._tritons = settings.triton_calls, tritons
+        self._shared_call_s = settings.shared_call_s
         self._has_several_keys = len(settings.keys) > 1
         self._has_ensemble = settings.ensemble is not None
         self._callers = RecentCallers()
         self._queue = FairQueue[_Ticket]()
         self._calls: dict[asyncio.Task[None], list[_Ticket]] = {}
         self._in_triton, self._clock, self._clock_read_at = 0, 0.0, time.monotonic()
+
+    @property
+    def _slots(self) -> int:
+        return self._calls_each * self._tritons()
 
     async def infer(self, job: Job, model: Model[Row, Answer], rows: Sequence[Row]) -> list[Answer]:
         loop = asyncio.get_running_loop()
@@ -245,8 +250,8 @@ class Scheduler:
         return answers
 
     def _shared_clock(self, more_calls: int) -> float:
-        """Calls that overlap split the time evenly, so this clock slows with their number."""
+        """Calls that overlap in a Triton split the time evenly, so this clock slows with them."""
         now = time.monotonic()
-        self._clock += (now - self._clock_read_at) / max(self._in_triton, 1)
+        self._clock += (now - self._clock_read_at) / max(self._in_triton / self._tritons(), 1)
         self._in_triton, self._clock_read_at = self._in_triton + more_calls, now
         return self._clock

@@ -44,6 +44,7 @@ class Endpoint:
     protocol: Literal["http", "grpc"]
     address: str
     tls: bool = False
+    has_replicas: bool = False  # each address of its name is a Triton
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class SequenceStep:
     id: int | str
     start: bool
     end: bool
+    replica: str = ""  # the one that holds the sequence
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Call:
 class Reply:
     outputs: Tensors
     version: str  # the one that ran
+    replica: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class ModelStatistics:
     version: str
     seconds: float
     inputs: int
+    replica: str = ""
 
 
 class TritonClient:

@@ -8,9 +8,10 @@ from gateway.errors import BackendUnavailable, SetupError
 from gateway.settings import Settings
 from gateway.triton.client import Endpoint, TritonClient
 from gateway.triton.faults import UNREACHABLE
+from gateway.triton.replicas import ReplicaGroup, Replicas
 from gateway.triton.secret import secret_to_send
 
-_SCHEMES = ("", "http", "https", "grpc", "grpcs")
+_SCHEMES = ("", "http", "https", "grpc", "grpcs", "dns")
 
 
 def endpoints(settings: Settings) -> list[Endpoint]:
@@ -24,6 +25,10 @@ def endpoints(settings: Settings) -> list[Endpoint]:
         found = [replace(found[-1], protocol="grpc", address=usual), found[-1]]
     if settings.transport in ("http", "grpc"):
         found = [endpoint for endpoint in found if endpoint.protocol == settings.transport]
+    if any(endpoint.has_replicas for endpoint in found) and (
+        settings.triton_grpc_url or settings.transport == "shm"
+    ):
+        raise SetupError("A dns:// address goes alone in --triton-url, and its transport is gRPC.")
     if not found:
         raise SetupError(
             f"--transport {settings.transport} needs a --triton-url "
@@ -42,6 +47,8 @@ def _parse(url: str) -> list[Endpoint]:
         raise problem from None
     if parts.scheme not in _SCHEMES or not parts.hostname:
         raise problem
+    if parts.scheme == "dns":
+        return [Endpoint("grpc", parts.netloc + ("" if port else ":8001"), has_replicas=True)]
     tls = parts.scheme.endswith("s")
     http = Endpoint("http", parts.netloc + parts.path.rstrip("/"), tls)
     grpc = Endpoint("grpc", parts.netloc if port else f"{parts.netloc}:{443 if tls else 8001}", tls)
@@ -50,13 +57,18 @@ def _parse(url: str) -> list[Endpoint]:
     return [grpc if parts.scheme.startswith("grpc") else http]
 
 
-class Triton:
+class OneTriton:
     """Owns the clients. They outlive any one Triton process, and reconnect by themselves."""
+
+    count = 1
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._clients = [TritonClient(endpoint) for endpoint in endpoints(settings)]
         self._current: TritonClient | None = None
+
+    def uses(self, client: object) -> bool:
+        return client in self._clients
 
     async def live_clients(self) -> list[TritonClient]:
         # Each time, since a Triton that starts after us may only then write its secret's file.
@@ -76,3 +88,12 @@ class Triton:
     async def close(self) -> None:
         for client in self._clients:
             await client.close()
+
+
+Triton = OneTriton | Replicas
+AnyClient = TritonClient | ReplicaGroup
+
+
+def connect(settings: Settings) -> Triton:
+    first = endpoints(settings)[0]
+    return Replicas(first, settings) if first.has_replicas else OneTriton(settings)

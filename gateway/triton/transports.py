@@ -20,6 +20,7 @@ from gateway.errors import BackendError, BackendUnavailable, GatewayError
 from gateway.geometry.arrays import Array
 from gateway.settings import MIB
 from gateway.triton.client import TritonClient
+from gateway.triton.endpoints import AnyClient
 from gateway.triton.faults import UNREACHABLE
 
 _SHM = Path("/dev/shm")
@@ -40,7 +41,9 @@ class Buffer:
 
 class Transport(Protocol):
     name: str
-    client: TritonClient
+
+    @property
+    def client(self) -> AnyClient: ...
 
     def buffer(self) -> AbstractContextManager[Buffer]:
         """Room for a full batch, held until Triton has answered."""
@@ -51,7 +54,7 @@ class Transport(Protocol):
 class InBand:
     """The frames travel in the request, as HTTP binary or gRPC."""
 
-    def __init__(self, client: TritonClient, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    def __init__(self, client: AnyClient, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.name: str = client.protocol
         self.client = client
         self._shape, self._dtype = shape, dtype
@@ -79,8 +82,10 @@ class SharedMemory:
 
     @classmethod
     async def open(
-        cls, client: TritonClient, shape: tuple[int, ...], dtype: DTypeLike, count: int
+        cls, client: AnyClient, shape: tuple[int, ...], dtype: DTypeLike, count: int
     ) -> Self:
+        if not isinstance(client, TritonClient):
+            raise BackendError("Replicas share no memory with the gateway.")
         transport = cls(client)
         try:
             await transport._release_orphans()

@@ -7,14 +7,14 @@ import pytest
 from gateway.backend.ensemble import read_contract
 from gateway.errors import BackendUnavailable, UnknownModel
 from gateway.settings import Settings
-from gateway.triton.endpoints import Triton
+from gateway.triton.endpoints import connect
 from gateway.triton.faults import UNREACHABLE, ModelNotLoaded
 from tests.support.service import on
 
 
 def contract_when(ports, fault):
     async def read():
-        triton = Triton(Settings(**on(ports)))
+        triton = connect(Settings(**on(ports)))
         client = await triton.client()
         real = client.spec
 
