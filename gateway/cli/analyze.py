@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gateway.backfill.photos import is_url, read_photo
 from gateway.cli import flags
+from gateway.cli.backfill import backfill
 from gateway.cli.file_runs import (
     FILE_FAULTS,
     FileRun,
     as_api_error,
     file_run,
     in_order,
-    read_photo,
 )
 from gateway.cli.reporting import Format, Outcome, printable, write
 from gateway.client import DEFAULT_URL
@@ -32,9 +33,25 @@ _CHART_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def analyze(
-    paths: flags.Paths,
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...",
+            help="Photos, videos and folders. With --out, also s3:// and the like.",
+        ),
+    ],
     url: flags.Url = DEFAULT_URL,
-    output: Annotated[Format, typer.Option("--format")] = Format.TABLE,
+    output: Annotated[
+        Format | None, typer.Option("--format", help="What to print.", show_default="table")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            dir_okay=False,
+            help="Write a JSON line for each photo. Run again, it goes on where it stopped.",
+        ),
+    ] = None,
     annotate: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Also write each file with its results drawn on."),
@@ -61,15 +78,25 @@ def analyze(
     api_key: flags.ApiKey = None,
 ) -> None:
     """Analyze photos and videos on a running gateway. Exits 1 unless all were wholly analyzed."""
+    options = flags.options(features, min_score, min_face_size, detail, rotate)
+    if out:
+        if annotate or videos or chart or output not in (None, Format.JSONL):
+            raise SetupError(
+                "--out writes photos' JSON lines, so it takes no --annotate, --videos, --chart or "
+                "--format."
+            )
+        return backfill(paths, out, url, api_key, options, jobs)
+    if any(map(is_url, paths)):
+        raise SetupError("An address such as s3://bucket/photos needs --out FILE.")
     from gateway.cli.copies import Sampling
     from gateway.cli.input_files import find_input_files
 
-    if not (sources := find_input_files(paths, annotate, videos=videos)):
+    output = output or Format.TABLE
+    if not (sources := find_input_files(list(map(Path, paths)), annotate, videos=videos)):
         hint = "" if videos else " For the videos in a folder, add --videos."
         raise SetupError(f"There is no file with an image extension under those paths.{hint}")
     if chart:
         _check_chart(chart, sources, features)
-    options = flags.options(features, min_score, min_face_size, detail, rotate)
     sampling = Sampling(fps, flags.ratio(aspect_ratio), jobs)
     # Rows and a bar on one terminal would overwrite each other; a table is printed at the end.
     bar = not sys.stdout.isatty() or output is Format.TABLE

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gateway.backfill.photos import read_photo
 from gateway.cli import flags
-from gateway.cli.file_runs import FILE_FAULTS, as_api_error, file_run, in_order, read_photo, tell
+from gateway.cli.file_runs import FILE_FAULTS, as_api_error, file_run, in_order, tell
 from gateway.cli.reporting import printable
 from gateway.client import DEFAULT_URL, ApiError
 from gateway.errors import SetupError
@@ -54,14 +55,15 @@ def annotate(
 ) -> None:
     """Copy photos and videos with their faces hidden or results drawn. Exits 1 if any failed."""
     from gateway.cli.copies import Marking, Sampling, write_photo, write_video
-    from gateway.cli.input_files import JPEG, find_input_files
+    from gateway.cli.input_files import find_input_files
+    from gateway.imaging.signatures import JPEG_SUFFIXES
 
     if (blur_level or blur_style) and not blur_faces:
         raise SetupError("--blur-level and --blur-style hide nothing without --blur-faces.")
     draw = not blur_faces if draw is None else draw
     if not (blur_faces or draw):
         raise SetupError("With --no-draw and no --blur-faces, the copies would not differ.")
-    kept = JPEG | {".png"}
+    kept = JPEG_SUFFIXES | {".png"}
     sources = find_input_files(paths, out, videos=True, hides_faces=blur_faces, kept_suffixes=kept)
     if not sources:
         raise SetupError("There is no file with an image or video extension under those paths.")

@@ -30,7 +30,6 @@ _HOPELESS = {
     "unexpected_response": "",
     "backend_unavailable": "",
 }
-_LARGEST_PHOTO = 1 << 30
 _TRUNCATED = "It may hold more than the model can list, so its results are not complete."
 
 
@@ -86,28 +85,41 @@ def file_run(
     url: str, api_key: str | None, files: int, *, verb: str, bar: bool
 ) -> Iterator[FileRun]:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # output is closed
-    shown = bar and sys.stderr.isatty()
-    progress = Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not shown
-    )
+    progress = progress_bar(shown=bar)
     try:
         with Client(url, api_key, retries=10) as client, progress:
             yield (run := FileRun(client, progress, files))
     except ApiError as error:
-        raise SetupError(f"{error.detail} {_HOPELESS.get(error.code, '')}".strip()) from None
+        raise SetupError(stopped_by(error)) from None
     if run.failures:
         raise SetupError(f"{run.failures} of {files} files could not be {verb}.")
     if run.truncated:
         raise SetupError(f"{run.truncated} of {files} files were {verb} only in part.")
 
 
-def tell(path: Path, text: str) -> None:
+def progress_bar(*, shown: bool) -> Progress:
+    disable = not (shown and sys.stderr.isatty())
+    return Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=disable
+    )
+
+
+def stopped_by(error: ApiError) -> str:
+    return f"{error.detail} {_HOPELESS.get(error.code, '')}".strip()
+
+
+def tell(path: Path | str, text: str) -> None:
     # One write, since other threads print too.
     sys.stderr.write(printable(f"{path}: {text}") + "\n")
 
 
-def in_order(work: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> Generator[Done]:
-    """Only a few items and results are ever held, however many there are."""
+def in_order(
+    work: Callable[[Item], Done],
+    items: Iterable[Item],
+    jobs: int,
+    stop: Callable[[], None] = lambda: None,
+) -> Generator[Done]:
+    """Only a few items and results are ever held. `stop` cuts short the work in hand at the end."""
     pending: deque[Future[Done]] = deque()
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -118,13 +130,8 @@ def in_order(work: Callable[[Item], Done], items: Iterable[Item], jobs: int) -> 
         while pending:
             yield pending.popleft().result()
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)
-
-
-def read_photo(path: Path) -> bytes:
-    if path.stat().st_size > _LARGEST_PHOTO:
-        raise ApiError("too_large", "The file is over 1 GiB.")
-    return path.read_bytes()
 
 
 FILE_FAULTS = (ApiError, GatewayError, OSError)

@@ -11,13 +11,16 @@ from pathlib import Path
 
 from gateway.cli.file_runs import tell
 from gateway.cli.marks import checksum, head_of, mark_of
-from gateway.imaging.signatures import image_format, looks_like_text, looks_like_video
+from gateway.imaging.signatures import (
+    JPEG_SUFFIXES,
+    PHOTO_SUFFIXES,
+    image_format,
+    looks_like_text,
+    looks_like_video,
+)
 from gateway.rendering.video_copy import MUXERS
 from gateway.system.files import numbered
 
-JPEG = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
-_HEIF = {".heic", ".heif", ".hif", ".avif", ".avifs"}
-_PHOTOS = JPEG | _HEIF | {".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".jxl"}
 _VIDEOS = {*MUXERS, ".3gp", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".h264", ".h265"}
 _VIDEOS |= {".m2t", ".tod", ".vob", ".asf", ".dav", ".dv", ".mxf", ".ogv"}
 _ALSO_TEXT = {".ts", ".mod"}  # programmers use these too
@@ -37,7 +40,7 @@ def find_input_files(
     *,
     videos: bool,
     hides_faces: bool = False,
-    kept_suffixes: frozenset[str] = JPEG,
+    kept_suffixes: frozenset[str] = JPEG_SUFFIXES,
 ) -> list[InputFile]:
     """A copy has its original's name, with `.jpg` or `.mp4` added unless its suffix is one to keep.
 
@@ -98,7 +101,7 @@ def _free_name(wanted: Path, original: Path, taken: set[str], hides_faces: bool)
             return False
         return mark.original == own_checksum()
 
-    suffix = ".jpg" if wanted.suffix.lower() in JPEG else wanted.suffix
+    suffix = ".jpg" if wanted.suffix.lower() in JPEG_SUFFIXES else wanted.suffix
     names = chain([wanted], numbered(wanted.with_suffix(f".annotated{suffix}")))
     free = (name for name in names if _key(name) not in taken)
     return next(name for name in free if not os.path.lexists(name) or may_replace(name))
@@ -118,7 +121,7 @@ def _is_video(path: Path) -> bool:
 def _why_not(path: Path, videos: bool) -> str | None:
     """For a file in a folder. One that was named is tried whatever it is."""
     suffix = path.suffix.lower()
-    if suffix in _PHOTOS or path.is_dir():
+    if suffix in PHOTO_SUFFIXES or path.is_dir():
         return None
     head = head_of(path)
     is_named_so = suffix in _VIDEOS or (suffix in _ALSO_TEXT and not looks_like_text(head))

@@ -100,12 +100,12 @@ def write(outcomes: Iterable[Outcome], output: Format, emotions: list[str] | Non
             _print_table(rows)
     elif output is Format.JSONL:
         for outcome in outcomes:
-            print(_as_json(outcome), flush=True)
+            print(as_json(outcome), flush=True)
     else:
         written = 0
         try:
             for written, outcome in enumerate(outcomes, 1):
-                sys.stdout.write(f"{',' if written > 1 else '['}\n{_as_json(outcome)}")
+                sys.stdout.write(f"{',' if written > 1 else '['}\n{as_json(outcome)}")
         finally:
             sys.stdout.write("\n]\n" if written else "")
 
@@ -123,7 +123,7 @@ def _print_table(rows: list[dict[str, str]]) -> None:
         Console(width=10_000).print(table)  # squeezed to a terminal, words would break
 
 
-def _as_json(outcome: Outcome) -> str:
+def as_json(outcome: Outcome) -> str:
     result, error = outcome.result, outcome.error
     problem = error and {"code": error.code, "detail": error.detail}
     return json.dumps(

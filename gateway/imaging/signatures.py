@@ -6,6 +6,9 @@ from typing import BinaryIO
 
 HEAD_BYTES = 256
 IMAGE_KINDS = "JPEG, PNG, WebP, HEIC, AVIF, JPEG XL, TIFF, GIF or BMP"
+JPEG_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
+PHOTO_SUFFIXES = JPEG_SUFFIXES | {".heic", ".heif", ".hif", ".avif", ".avifs", ".mpo", ".png"}
+PHOTO_SUFFIXES |= {".apng", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".jxl"}
 RAW = "a camera RAW file; export it as a JPEG"
 # Each is Pillow's name for the one decoder that may open it. Tensors hold a format's place here.
 _IMAGES = {

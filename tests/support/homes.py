@@ -90,7 +90,7 @@ def of_type(events, *types, **fields):
 
 
 def mediamtx_program():
-    return program("mediamtx", str(ROOT / ".tools/mediamtx/bin/mediamtx"))
+    return program("mediamtx", str(ROOT / ".tools/servers/bin/mediamtx"))
 
 
 def broker(port, *settings):
