@@ -13,8 +13,7 @@ for hardware in "" nvidia-cpu gpu jetson "gpu jetson"; do
         $compose "$@" config --quiet
     done
 done
-kubectl kustomize deploy/kubernetes/base >/dev/null
-kubectl kustomize deploy/kubernetes/gpu >/dev/null
+for form in base nvidia-cpu gpu; do kubectl kustomize "deploy/kubernetes/$form" >/dev/null; done
 promtool check config --syntax-only deploy/monitoring/prometheus.yml
 promtool check rules deploy/monitoring/alerts.yml
 GATEWAY_DOMAIN=localhost caddy adapt --config deploy/Caddyfile >/dev/null

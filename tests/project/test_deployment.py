@@ -84,7 +84,7 @@ def test_every_metric_that_the_deployment_names_is_exported(api):
         (ROOT / "deploy/kubernetes/prometheus-adapter-values.yaml").read_text()
     )
     assert (
-        f"name: {adapter['rules']['custom'][0]['name']['as']}"
+        f"name: {adapter['rules']['external'][0]['name']['as']}"
         in (ROOT / "deploy/kubernetes/base/scaling.yaml").read_text()
     )
 
