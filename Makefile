@@ -1,9 +1,10 @@
 BIN := .venv/bin
+NODE_TOOLS := clients/typescript/node_modules/.package-lock.json
 URL ?= http://127.0.0.1:8080
 DATA ?= ../shared/data
 NET ?= model_repository/multiemotion/1/model.onnx
 
-.PHONY: run test test-slow lint arm-wheels format configs accuracy falls bench against simulate hiding limits soak peers agreement train train-cover constraints
+.PHONY: run test test-slow lint client arm-wheels format configs accuracy falls bench against simulate hiding limits soak peers agreement train train-cover constraints
 
 EMBEDDED := $(if $(GATEWAY_TRITON_URL)$(findstring --triton-url,$(ARGS)),,yes)
 NOT_CPU := $(if $(filter cpu --device=cpu,$(GATEWAY_DEVICE) $(ARGS)),,yes)
@@ -19,11 +20,17 @@ test: .venv/.installed-dev
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow $(ARGS)
 
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev $(NODE_TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	sh scripts/generate-client.sh --check
+	npm --prefix clients/typescript run --silent lint
+
+# After a change to the HTTP API or to the TypeScript client.
+client: .venv/.installed-dev $(NODE_TOOLS)
+	sh scripts/generate-client.sh
 
 # Fails if a dependency of either image has no wheel for Linux on Arm.
 arm-wheels: .venv/.installed-dev
@@ -107,6 +114,9 @@ peers: .venv-peers/.installed
 constraints:
 	uv pip compile pyproject.toml --extra dev --python-version 3.11 \
 		--python-platform x86_64-manylinux_2_35 --no-header --no-annotate --quiet -o constraints.txt
+
+$(NODE_TOOLS): clients/typescript/package-lock.json
+	npm --prefix clients/typescript ci --ignore-scripts --no-audit --no-fund
 
 .venv/.installed: pyproject.toml constraints.txt
 	@sh scripts/setup.sh

@@ -17,8 +17,8 @@ cd "$venv/lib/python$version/site-packages"
 find pytriton/tritonserver/python_backend_stubs -mindepth 1 -maxdepth 1 ! -name "$version" \
     -exec rm -r {} +
 rm -f nvidia_pytriton.libs/libpython3-*.13.so*
-# A second copy of ONNX Runtime, for C programs, and its conversion tools.
-rm -rf onnxruntime/capi/libonnxruntime.so* onnxruntime/transformers onnxruntime/quantization
+# A second copy of ONNX Runtime, for C programs, and the conversion tools that we never call.
+rm -rf onnxruntime/capi/libonnxruntime.so* onnxruntime/transformers/models onnxruntime/quantization
 rm -rf cv2/data/*.xml onnx/backend/test
 find . -type d -name tests -prune -exec rm -r {} +
 find . -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.[ch]' -o -name '*.a' \) -delete

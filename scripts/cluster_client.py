@@ -111,7 +111,9 @@ def policy() -> None:
         with socket.socket() as probe:
             probe.settimeout(5)
             if probe.connect_ex(address) == 0:
-                sys.exit(f"{address[0]} is open to any pod: the cluster enforces no network policy.")
+                sys.exit(
+                    f"{address[0]} is open to any pod: the cluster enforces no network policy."
+                )
 
 
 def _eventually(condition: Callable[[], bool], failure: str) -> None:

@@ -6,13 +6,19 @@ import os
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
-
-from PIL import Image, ImageOps
+from typing import Any, BinaryIO, Protocol, cast, runtime_checkable
 
 from gateway.client.connection import query
 
-ImageLike = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image
+
+@runtime_checkable
+class PillowImage(Protocol):
+    """Known by its shape, so that the client needs no Pillow."""
+
+    def getexif(self) -> Any: ...
+
+
+ImageLike = str | os.PathLike[str] | bytes | bytearray | BinaryIO | PillowImage
 VideoLike = str | os.PathLike[str] | bytes | bytearray | BinaryIO
 
 _CHUNK_BYTES = 1 << 20
@@ -28,8 +34,10 @@ def post_images(route: str, images: Iterable[ImageLike], options: dict[str, Any]
 def as_file(image: ImageLike) -> tuple[str, bytes]:
     if isinstance(image, bytes | bytearray):
         return "image", bytes(image)
-    if isinstance(image, Image.Image):
-        file, upright = io.BytesIO(), ImageOps.exif_transpose(image)
+    if isinstance(image, PillowImage):
+        from PIL import Image, ImageOps
+
+        file, upright = io.BytesIO(), ImageOps.exif_transpose(cast(Image.Image, image))
         lossless = "PNG" if upright.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
         upright.save(file, lossless, compress_level=1)
         return "image", file.getvalue()

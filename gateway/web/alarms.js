@@ -1,36 +1,41 @@
-// The camera's open alarms. One that no stream follows any more stays until it is dismissed.
+// The camera's alarms, which every tab shows. Each stays until the person is up, or it is dismissed.
+import { $, say } from "./dom.js";
 
 const FOLLOWED = { fall: "has fallen.", on_floor: "has been lying on the floor." };
 const UNFOLLOWED = { fall: "Someone fell", on_floor: "Someone was lying on the floor" };
 
-export class Alarms {
-  followed = new Map(); // by track
-  unfollowed = [];
+const open = new Map(); // by track
+let lost = null; // the last one whose track is gone for good
 
-  take({ events, closed_alarms: closed = [] }) {
-    for (const { type, track_id: id } of events) {
-      if (type === "recovered") this.followed.delete(id);
-      else if (!this.followed.has(id)) this.followed.set(id, { type, at: new Date() });
-    }
-    for (const { track_id: id, merged_into: other } of closed) {
-      const alarm = this.followed.get(id);
-      this.followed.delete(id);
-      if (alarm && other === null) this.unfollowed.push(alarm);
-      else if (alarm) this.followed.set(other, alarm);
-    }
+export function take({ events, closed_alarms: closed }) {
+  for (const { type, track_id: id } of events) {
+    if (type === "recovered") open.delete(id);
+    else if (!open.has(id)) open.set(id, { type, at: new Date() });
   }
+  for (const { track_id: id, merged_into: other } of closed) {
+    if (open.has(id) && other !== null) open.set(other, open.get(id));
+    open.delete(id);
+  }
+}
 
-  /** Tracks last only as long as their stream, so no `recovered` can come for these. */
-  streamEnded() {
-    this.unfollowed.push(...this.followed.values());
-    this.followed.clear();
-  }
+export function loseTracks() {
+  lost = [...open.values()].at(-1) ?? lost;
+  open.clear();
+}
 
-  get text() {
-    const lines = [...this.followed].map(([id, { type }]) => `Person #${id} ${FOLLOWED[type]}`);
-    const last = this.unfollowed.at(-1);
-    const time = last?.at.toLocaleTimeString([], { timeStyle: "short" });
-    if (last) lines.push(`${UNFOLLOWED[last.type]} at ${time}, and is no longer followed. Check on them.`);
-    return lines.join(" ");
-  }
+/** Gives the tracks that they were on. */
+export function dismiss() {
+  const tracks = [...open.keys()];
+  open.clear();
+  lost = null;
+  return tracks;
+}
+
+export function show(areFollowed) {
+  const lines = areFollowed ? [...open].map(([id, { type }]) => `Person #${id} ${FOLLOWED[type]}`) : [];
+  const last = areFollowed ? lost : ([...open.values()].at(-1) ?? lost);
+  const time = last?.at.toLocaleTimeString([], { timeStyle: "short" });
+  if (last) lines.push(`${UNFOLLOWED[last.type]} at ${time}, and is no longer followed. Check on them.`);
+  say("alarm", lines.join(" "));
+  $("alarm-banner").hidden = !lines.length;
 }

@@ -1,12 +1,14 @@
 // The camera tab. A frame is sent only when the last one is answered, so nothing lags.
-import { Alarms } from "./alarms.js";
-import { call, openSocket, query, Refusal } from "./api.js";
+import * as alarms from "./alarms.js";
+import { client, explained } from "./api.js";
 import { $, html } from "./dom.js";
+import { features, options } from "./options.js";
 import { cautions, show, summary } from "./view.js";
 
 const WIDEST = 960;
 const FRESH_MS = 4000;
-const RETRY_MS = 2000;
+const FIRST_ANSWER_MS = 15_000;
+const RETRY_MS = 1000;
 const LEAST_FPS = 3; // below this, a fall can pass between two frames
 const RATE_FRAMES = 6;
 const HINT = "Start the camera to follow faces and bodies live. The gateway keeps no copy.";
@@ -20,38 +22,47 @@ const CAMERA_FAULTS = {
 };
 
 const canvas = html("canvas");
-// The camera outlives its links to the gateway, and the alarms outlive both.
+const gateway = client({ timeoutS: 20 });
+// The camera outlives its links to the gateway. The stream outlives both, and carries the alarms.
 let camera = null; // { media, timer }
-let link = null; // { control, since, reply, sentTimes, trouble, judgesFalls }
-let alarms = new Alarms();
+let link = null; // { reply, heardAt, tripsMs, trouble, judgesFalls }
+let stream = gateway.stream();
 let fault = "";
 let facingMode = "user";
 
 function render() {
-  const view = { hint: HINT, error: fault, alarm: alarms.text, canDismiss: alarms.unfollowed.length > 0 };
+  const view = { hint: HINT, error: fault };
   const { videoWidth, videoHeight } = $("live");
   if (link) Object.assign(view, { picture: "live", size: [videoWidth, videoHeight] }, linkView());
   else if (camera) view.status = "Waiting for the camera. The browser may be asking for your permission.";
   $("camera-toggle").textContent = camera ? "Stop camera" : "Start camera";
+  showAlarms(!view.error);
   show(view);
 }
 
+const showAlarms = (isWatching) => alarms.show(Boolean(isWatching && link && features().includes("bodies")));
+
 function linkView() {
-  const { reply, sentTimes, since, trouble } = link;
-  const isStale = performance.now() - (sentTimes.at(-1) ?? since) > FRESH_MS;
+  const { reply, tripsMs, heardAt, trouble } = link;
+  const silentMs = performance.now() - heardAt;
+  // By the gateway's own pace, so that a slow one does not seem to stop between its frames.
+  const isStale = silentMs > (reply ? Math.max(FRESH_MS, 2.5 * Math.max(...tripsMs)) : FIRST_ANSWER_MS);
   if (trouble || isStale) {
     return { error: `Nothing is being watched. ${trouble ?? "The gateway's answers have stopped, or come too late."}` };
   }
-  if (!reply) return { status: "Connecting…" };
-  const fps = (1000 * (sentTimes.length - 1)) / (sentTimes.at(-1) - sentTimes[0]);
+  if (!reply) return { status: "Connecting…", caution: silentMs > FRESH_MS / 2 ? tooSlow() : "" };
+  const fps = (1000 * tripsMs.length) / tripsMs.reduce((sum, ms) => sum + ms);
   const caution = cautions(reply);
   if (!link.judgesFalls) caution.push("Falls go unseen: this gateway's model cannot tell them.");
   else if (!reply.bodies) caution.push("Falls go unseen while Bodies is off.");
-  else if (sentTimes.length === RATE_FRAMES && fps < LEAST_FPS) {
-    caution.push(`Falls may go unseen at under ${LEAST_FPS} frames a second. Look for fewer things.`);
-  }
-  const timings = fps ? `${fps.toFixed(1)} frames a second` : "";
+  else if (fps < LEAST_FPS && tripsMs.length / fps > 1) caution.push(tooSlow());
+  const timings = `${fps.toFixed(1)} frames a second`;
   return { result: reply, source: canvas, status: `Camera: ${summary(reply)}`, caution: caution.join(" "), timings };
+}
+
+function tooSlow() {
+  const cure = features().length > 1 ? "Look for fewer things." : "Run the gateway with --profile fast, or on a faster machine.";
+  return `Falls may go unseen at under ${LEAST_FPS} frames a second. ${cure}`;
 }
 
 export function toggle() {
@@ -62,17 +73,21 @@ export function toggle() {
 
 export function flip() {
   facingMode = facingMode === "user" ? "environment" : "user";
+  stream.close();
+  stream = gateway.stream(); // the alarms' places mean nothing in the other camera's picture
+  alarms.loseTracks();
   if (camera) start();
 }
 
 export function dismiss() {
-  alarms.unfollowed = [];
-  render();
+  for (const track of alarms.dismiss()) stream.closeAlarm(track);
+  showAlarms(false);
 }
 
 export function leave() {
   stop();
-  [alarms, fault] = [new Alarms(), ""];
+  fault = "";
+  showAlarms(false);
 }
 
 /** After a change of options or key. It never turns the camera on. */
@@ -119,57 +134,48 @@ function release({ media, timer }) {
 }
 
 function disconnect() {
-  link?.control.abort();
+  stream.close();
   link = null;
-  alarms.streamEnded();
 }
 
-/** Streams until it is replaced, and connects again after any failure but a wrong key. */
-async function connect(trouble) {
+/** Streams until it is replaced, and goes on after any failure but a wrong key. */
+async function connect() {
   disconnect();
-  const mine = (link = { control: new AbortController(), since: performance.now(), sentTimes: [], trouble });
+  const mine = (link = { heardAt: performance.now(), tripsMs: [] });
   render();
-  try {
-    await stream(mine, mine.control.signal);
-  } catch (error) {
-    if (link !== mine) return;
-    mine.control.abort();
-    mine.trouble = error.message;
-    alarms.streamEnded();
-    render();
-    if (error.code !== "unauthorized") setTimeout(() => link === mine && connect(error.message), RETRY_MS);
+  while (link === mine) {
+    try {
+      await sendFrame(mine);
+    } catch (error) {
+      if (link !== mine) return;
+      mine.trouble = explained(error);
+      render();
+      if (error.code === "unauthorized") return;
+      await new Promise((done) => setTimeout(done, RETRY_MS));
+    }
   }
 }
 
-async function stream(mine, signal) {
-  const path = `v1/stream${query()}`;
-  // Also because a WebSocket's refusal would not say that the key is the reason.
-  const { models } = await call("v1/models", { signal }, (response) => response.json());
-  mine.judgesFalls = models[0]?.provenance?.fall !== "unavailable";
-  const ask = await openSocket(path, signal);
-  for (;;) {
-    signal.throwIfAborted();
-    const sentAt = performance.now();
-    const jpeg = await capture();
-    const reply = jpeg ? await ask(jpeg) : { error: { detail: NO_PICTURE } };
-    signal.throwIfAborted();
-    if (reply.error && reply.frame === null) throw new Refusal(reply.error);
-    mine.trouble = reply.error?.detail;
-    if (!reply.error) {
-      Object.assign(mine, { reply, sentTimes: [...mine.sentTimes, sentAt].slice(-RATE_FRAMES) });
-      alarms.take(reply);
-    }
-    render();
-    if (reply.error) await new Promise((done) => setTimeout(done, RETRY_MS / 2));
+async function sendFrame(mine) {
+  if (mine.judgesFalls === undefined) {
+    stream.setOptions(options());
+    mine.judgesFalls = (await gateway.models()).models[0]?.provenance?.fall !== "unavailable";
   }
+  if (link !== mine) return;
+  const sentAt = performance.now();
+  const reply = await stream.analyze(capture());
+  alarms.take(reply);
+  const heardAt = performance.now();
+  Object.assign(mine, { reply, heardAt, trouble: null, tripsMs: [...mine.tripsMs, heardAt - sentAt].slice(-RATE_FRAMES) });
+  if (link === mine) render();
 }
 
 function capture() {
   const video = $("live");
   if (video.paused) video.play().catch(() => {}); // as a phone leaves it after another app
-  if (video.paused || !video.videoWidth || track().muted || track().readyState === "ended") return null;
+  if (video.paused || !video.videoWidth || track().muted || track().readyState === "ended") throw new Error(NO_PICTURE);
   const scale = Math.min(WIDEST / video.videoWidth, 1);
   [canvas.width, canvas.height] = [video.videoWidth * scale, video.videoHeight * scale];
   canvas.getContext("2d").drawImage(video, 0, 0, canvas.width, canvas.height);
-  return new Promise((done) => canvas.toBlob(done, "image/jpeg", 0.85));
+  return canvas;
 }

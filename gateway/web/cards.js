@@ -2,14 +2,14 @@
 import { $, html, percent, say, svg, words } from "./dom.js";
 import { faceName } from "./overlay.js";
 
-const MOST_CARDS = 24;
+const CARDS_AT_A_TIME = 24;
 
 /** `source` is the element that holds the pixels, if one does. */
-export function showCards(result, source) {
+export function showCards(result, source, count = CARDS_AT_A_TIME) {
   const faces = result?.faces ?? [];
-  $("cards").replaceChildren(...faces.slice(0, MOST_CARDS).map((face, index) => card(face, index, source, result.image)));
-  const more = `These are the ${MOST_CARDS} surest of ${faces.length} faces. The JSON has them all.`;
-  say("more", faces.length > MOST_CARDS ? more : "");
+  $("cards").replaceChildren(...faces.slice(0, count).map((face, index) => card(face, index, source, result.image)));
+  say("more", faces.length > count ? `Show more: these are the ${count} surest of ${faces.length} faces` : "");
+  $("more").onclick = () => showCards(result, source, 2 * count);
 }
 
 function card(face, index, source, image) {
@@ -29,15 +29,16 @@ function card(face, index, source, image) {
 }
 
 function attributes({ pose, eyes_open: eyes, smile, mouth_open: mouth, mask, sunglasses, problems }) {
-  const angle = (degrees, above, below) => `${Math.abs(Math.round(degrees))}° ${degrees > 0 ? above : below}`;
+  const angle = (verb, degrees, above, below) =>
+    Math.round(degrees) ? [`${verb} ${Math.abs(Math.round(degrees))}° ${degrees > 0 ? above : below}`] : [];
   const wears = (belief) => (belief ? (belief.value ? "yes" : "no") : "cannot tell");
   const turns = pose && [
-    `turned ${angle(pose.yaw, "right", "left")}`,
-    `looking ${angle(pose.pitch, "up", "down")}`,
-    `leaning ${angle(pose.roll, "right", "left")}`,
+    ...angle("turned", pose.yaw, "right", "left"),
+    ...angle("looking", pose.pitch, "up", "down"),
+    ...angle("leaning", pose.roll, "right", "left"),
   ];
   const rows = Object.entries({
-    Pose: turns?.join(", "),
+    Pose: turns && (turns.join(", ") || "straight on"),
     Eyes: eyes && (eyes.value ? "open" : "closed"),
     Mouth: mouth && `${mouth.value ? "open" : "closed"}${smile?.value ? ", smiling" : ""}`,
     Mask: problems && wears(mask),

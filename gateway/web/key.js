@@ -20,11 +20,19 @@ export function whenKeyChanges(act) {
     const odd = typed().match(NOT_IN_A_KEY)?.[0];
     $("key").setCustomValidity(odd ? `A key cannot hold the character ${odd}. Copy it again, without any quotes.` : "");
   };
+  $("key-form").onreset = () => {
+    $("key").setCustomValidity("");
+    $("key-form").hidden = true;
+  };
+  $("key-form").onkeydown = ({ key }) => {
+    if (key === "Escape") $("key-form").reset();
+  };
   $("key-form").onsubmit = (event) => {
     event.preventDefault();
-    sessionStorage.setItem("key", typed());
+    const key = typed();
     $("key-form").reset();
-    $("key-form").hidden = true;
+    if (!key) return;
+    sessionStorage.setItem("key", key);
     act();
   };
 }

@@ -3,6 +3,7 @@
 import * as camera from "./camera.js";
 import { $ } from "./dom.js";
 import { askForKey, whenKeyChanges } from "./key.js";
+import { keepConsistent } from "./options.js";
 import * as photo from "./photo.js";
 import * as video from "./video.js";
 
@@ -10,6 +11,7 @@ const TABS = { photo, video, camera };
 const NAMES = Object.keys(TABS);
 // Browsers give recorders' files no type, or a wrong one.
 const RECORDINGS = /\.(mkv|avi|m?2?ts|mpe?g|vob|h?26[45]|hevc|flv|wmv|asf|dav)$/i;
+const STILLS = /\.(hei[cf]|hif|avif|jxl)$/i;
 
 let current = "photo";
 
@@ -32,7 +34,8 @@ const refresh = () => select(current).refresh();
 function take(file, tab, isPasted = false) {
   if (!file) return;
   const isVideo = file.type.startsWith("video/") || RECORDINGS.test(file.name);
-  if (isVideo || tab === "video") return select("video").choose(file);
+  const isPhoto = (file.type.startsWith("image/") && file.type !== "image/gif") || STILLS.test(file.name);
+  if (isVideo || (tab === "video" && !isPhoto)) return select("video").choose(file);
   // Every pasted picture is called image.png, which the user's own folder may hold already.
   if (isPasted) file = new File([file], `pasted-${Date.now()}-${file.name}`, { type: file.type });
   select("photo").choose({ name: file.name, file, isPasted });
@@ -68,8 +71,7 @@ document.ondragover = (event) => {
 document.ondrop = (event) => {
   event.preventDefault();
   document.body.classList.remove("dragging");
-  const [file] = event.dataTransfer.files;
-  take(file, file?.type === "image/gif" || !file?.type.startsWith("image/") ? current : "photo");
+  take(event.dataTransfer.files[0], current);
 };
 
 $("camera-toggle").onclick = camera.toggle;
@@ -80,7 +82,10 @@ $("retry").onclick = refresh;
 whenKeyChanges(refresh);
 for (const form of [$("options"), $("hiding")]) {
   form.onsubmit = (event) => event.preventDefault();
-  form.onchange = refresh;
+  form.onchange = ({ target }) => {
+    keepConsistent(target);
+    refresh();
+  };
 }
 
 $("copy").onclick = async () => {

@@ -1,15 +1,17 @@
 // The photo tab: one chosen photo, which is analyzed, or has its faces hidden.
-import { call, curlCommand, query } from "./api.js";
+import { client, curlCommand, explained } from "./api.js";
 import { $, point } from "./dom.js";
+import { options } from "./options.js";
 import { cautions, show, summary } from "./view.js";
 
+const PATIENCE_S = 40; // the gateway's own deadline is 30 s
 const HINT = "Drop or paste a photo here. The gateway keeps no copy.";
 const CAN_MISS = "It can miss faces, so look the picture over before you share it. Clothes and places identify people too.";
 // Browsers go by a JPEG's ordinary EXIF turn, as the gateway does, and differ on every other kind.
 const ORDINARY_TURN = /\x01\x12\0\x03\0\0\0\x01\0[\x02-\x08]|\x12\x01\x03\0\x01\0\0\0[\x02-\x08]/;
 const UNUSUAL_TURN = /\x01\x12\0[^\x03]\0\0\0\x01|\x12\x01[^\x03]\0\x01\0\0\0|tiff:Orientation(=.|>)[2-8]|Raw profile type exif/;
 
-let photo = null; // { name, file or url, isPasted, upright }
+let photo = null; // { name, file or url, isPasted, upright, analyzed }
 let running = new AbortController();
 
 export function choose(chosen) {
@@ -28,12 +30,22 @@ export async function refresh() {
   const job = { photo, signal, view: {} };
   try {
     const hiding = $("hiding").elements.blur_faces.checked;
-    update(job, { hint: HINT, status: `${hiding ? "Hiding the faces in" : "Analyzing"} ${photo.name}…` });
-    job.photo.file ??= await call(photo.url, { signal }, (response) => response.blob());
+    // The last answer stays, faded, so that the page keeps its shape while an option changes.
+    const last = !hiding && photo.analyzed && { ...photo.analyzed, isOutdated: true, curl: curl(photo, "analyze", options()) };
+    update(job, { ...last, hint: HINT, status: `${hiding ? "Hiding the faces in" : "Analyzing"} ${photo.name}…` });
+    job.photo.file ??= await sample(photo.url, signal);
     await (hiding ? hide(job) : analyze(job));
   } catch (error) {
-    if (!signal.aborted) update(job, { status: "", error: `${job.photo.name}: ${error.message}`, canRetry: true });
+    if (signal.aborted) return;
+    const { picture, size } = job.view;
+    show({ picture, size, hint: HINT, error: `${job.photo.name}: ${explained(error)}`, canRetry: true });
   }
+}
+
+async function sample(url, signal) {
+  const response = await fetch(url, { signal }).catch(() => null);
+  if (!response?.ok) throw new Error("The gateway does not answer. Check that it is running.");
+  return response.blob();
 }
 
 /** Throws once a later choice has replaced this job, which ends it. */
@@ -44,15 +56,16 @@ function update(job, changes) {
 
 async function analyze(job) {
   const { photo, signal } = job;
-  const upload = { body: photo.file, signal };
   const size = await display(job, photo.upright ?? photo.file);
-  const [path, started] = [`v1/analyze${query()}`, performance.now()];
-  const [result, stages] = await call(path, upload, async (response) => [await response.json(), response.headers.get("Server-Timing")]);
+  const [asked, started] = [options(), performance.now()];
+  let stages;
+  const gateway = client({ timeoutS: PATIENCE_S, onResponse: ({ headers }) => (stages = headers.get("Server-Timing")) });
+  const result = await gateway.analyze(photo.file, { ...asked, signal });
   const timings = timingsOf(stages, performance.now() - started);
   const caution = cautions(result);
   if (!photo.upright && !(await showsAsAnalyzed(photo.file, size, result.image))) {
     try {
-      photo.upright = await call("v1/annotate?draw=false", upload, (response) => response.blob());
+      photo.upright = (await gateway.annotate(photo.file, { draw: false, signal })).picture;
       await display(job, photo.upright);
     } catch (error) {
       update(job, { picture: null });
@@ -60,18 +73,19 @@ async function analyze(job) {
     }
   }
   const status = `${photo.name}: ${summary(result)}`;
-  update(job, { result, status, timings, caution: caution.join(" "), curl: curl(photo, path) });
+  update(job, { result, status, timings, caution: caution.join(" "), curl: curl(photo, "analyze", asked), isOutdated: false });
+  photo.analyzed = { ...job.view };
 }
 
 async function hide(job) {
   const { photo, signal } = job;
-  const path = `v1/annotate?${new URLSearchParams(new FormData($("hiding")))}`;
-  const read = async (response) => [await response.blob(), response.headers.get("X-Faces-Hidden")];
-  const [picture, count] = await call(path, { body: photo.file, signal }, read);
+  const asked = Object.fromEntries(new FormData($("hiding")));
+  photo.analyzed = null;
+  const { picture, facesHidden: count } = await client({ timeoutS: PATIENCE_S }).annotate(photo.file, { ...asked, signal });
   const save = new File([picture], `${photo.name.replace(/\.\w+$/, "")}-hidden.jpg`, { type: picture.type });
   await display(job, save);
-  const status = `${photo.name}: ${count} ${count === "1" ? "area" : "areas"} hidden.`;
-  update(job, { status, caution: CAN_MISS, save, curl: curl(photo, path, "-o", `./${save.name}`) });
+  const status = `${photo.name}: ${count} ${count === 1 ? "area" : "areas"} hidden.`;
+  update(job, { status, caution: CAN_MISS, save, curl: curl(photo, "annotate", asked, "-o", `./${save.name}`) });
 }
 
 /** Gives the size at which the browser shows the file, if it can. */
@@ -95,8 +109,8 @@ function timingsOf(header, total) {
   return `${Math.round(total)} ms in all: ${stages.join(", ")}`;
 }
 
-const curl = (photo, path, ...more) => ({
-  command: curlCommand(path, photo, ...more),
+const curl = (photo, route, asked, ...more) => ({
+  command: curlCommand(route, asked, photo, ...more),
   needsFile: !photo.url && !photo.isPasted,
   pasted: photo.isPasted && photo.file,
 });

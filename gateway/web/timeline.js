@@ -1,5 +1,5 @@
 // A video's events, and a strip for each face that shows its emotion over time.
-import { $, html, svg } from "./dom.js";
+import { $, html, say, svg } from "./dom.js";
 
 const MOST_STRIPS = 12;
 const EVENTS = { fall: "falls", on_floor: "has been lying on the floor", recovered: "is up again" };
@@ -11,16 +11,30 @@ const OTHER_COLOURS = Object.values(COLOURS);
 
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${(Math.floor((seconds % 60) * 10 + 0.01) / 10).toFixed(1).padStart(4, "0")}`;
 
-export function showTimeline(frames, seek) {
-  const events = frames.flatMap((frame) => frame.events).map(({ type, track_id: id, time_s: time }) => {
+/** "None" is said only of a video that was searched whole. */
+function eventsNote({ frames, isDone, error }, count) {
+  const [first, reached] = [frames[0], clock(frames.at(-1)?.time_s ?? 0)];
+  if (first && !first.bodies) return "Not looked for, since Bodies is off.";
+  if (first?.warnings.some((warning) => warning.startsWith("No events"))) return "This gateway's model cannot tell them.";
+  if (isDone) return count ? "" : "None found.";
+  return error ? `The video was not searched past ${reached}.` : `Still looking, at ${reached}…`;
+}
+
+let listed = null;
+
+export function showTimeline(clip, seek) {
+  const { frames } = clip;
+  const events = frames.flatMap((frame) => frame.events).map(({ type, track_id: id, time_s, started_s }) => {
+    const time = started_s ?? time_s;
     const button = html("button", {}, `${clock(time)} Person #${id} ${EVENTS[type]}`);
     button.onclick = () => seek(time);
     return button;
   });
   // Buttons that are there already stay, or a click could land on one as it is replaced.
-  if (!events.length || events.length !== $("events").querySelectorAll("button").length) {
-    $("events").replaceChildren(...(events.length ? events : [html("span", { class: "quiet" }, "None found.")]));
-  }
+  if (listed !== clip) $("events").replaceChildren();
+  listed = clip;
+  $("events").append(...events.slice($("events").children.length));
+  say("events-note", eventsNote(clip, events.length));
 
   const end = (frames.at(-1)?.time_s ?? 0) + 0.2;
   const tracks = spells(frames, end);
@@ -44,7 +58,7 @@ export function showTimeline(frames, seek) {
   const note = tracks.size > MOST_STRIPS ? `These are the first ${MOST_STRIPS} of ${tracks.size} faces.` : `From 0:00 to ${clock(end)}.`;
   $("legend").replaceChildren(
     ...labels.map((label) => html("span", {}, swatch(label), label)),
-    html("span", {}, tracks.size ? note : "No face's emotion was read."),
+    html("span", {}, tracks.size ? note : `No face's emotion was read${clip.isDone ? "" : " so far"}.`),
   );
 }
 

@@ -1,27 +1,31 @@
 // The video tab: a file plays with the marks of the analyzed frame nearest to its playhead.
-import { call, curlCommand, query, Refusal } from "./api.js";
+import { client, curlCommand, explained } from "./api.js";
 import { $, point } from "./dom.js";
+import { options } from "./options.js";
 import { clock, showTimeline } from "./timeline.js";
 import { cautions, show, summary } from "./view.js";
 
 const HINT = "Drop a video here. The gateway keeps no copy.";
+const CANNOT_PLAY =
+  "This browser cannot play the file, so choose an event or a moment to see its marks. For a copy that plays, " +
+  "with the marks drawn on, run vision-gateway analyze FILE --annotate marked, or save it as an MP4 in H.264.";
 const LAST_FRAME_S = 1; // how long the marks of the newest frame stand while more are to come
 const REDRAW_MS = 500;
 const player = $("clip");
 
-let clip = null; // { file, path, frames, isDone, error, time }
-let running = null; // set while this tab is shown
+let clip = null; // { file, command, control, frames, isDone, error, time }
+let isShown = false;
 
 function render() {
-  if (!running) return;
+  if (!isShown) return;
   if (!clip) return show({ hint: HINT });
-  const { file, frames, isDone, error, path } = clip;
+  const { file, frames, isDone, error, command } = clip;
   const plays = !player.error && player.videoWidth > 0;
   const time = plays ? player.currentTime : clip.time;
   const reached = frames.at(-1)?.time_s ?? 0;
   const result = isDone || time <= reached + LAST_FRAME_S ? frames.findLast((frame) => frame.time_s <= time + 0.05) : undefined;
   const caution = result ? cautions(result) : [];
-  if (result && !plays) caution.push("This browser cannot play the file. Choose an event or a moment below to see its marks.");
+  if (frames.length && !plays) caution.push(CANNOT_PLAY);
   if (result && !result.bodies) caution.push("Falls go unseen while Bodies is off.");
   const progress = frames.length ? `Analyzed to ${clock(reached)}${error ? "." : "…"}` : error ? "" : `Sending ${file.name}…`;
   show({
@@ -35,8 +39,13 @@ function render() {
     error: error && `${file.name}: ${error}`,
     canRetry: true,
     hasTimeline: frames.length > 0,
-    curl: path && { command: curlCommand(path, file), needsFile: true },
+    curl: command && { command, needsFile: true },
   });
+}
+
+function draw() {
+  if (isShown && clip) showTimeline(clip, seek);
+  render();
 }
 
 for (const event of ["loadeddata", "seeked", "error"]) player.addEventListener(event, render);
@@ -45,59 +54,56 @@ player.onplay = function follow() {
   if (!player.paused) requestAnimationFrame(follow);
 };
 
+// The player alone would go without its marks, and some browsers keep its own button.
+$("full-screen").onclick = () => $("stage").requestFullscreen();
+document.onfullscreenchange = async () => {
+  if (document.fullscreenElement !== player) return;
+  await document.exitFullscreen();
+  await $("stage").requestFullscreen().catch(() => {});
+};
+
 function seek(time) {
   clip.time = player.currentTime = time;
   render();
 }
 
 export function choose(file) {
-  clip = { file };
+  clip?.control.abort();
+  clip = { file, control: new AbortController() };
   point(player, "src", file);
   refresh();
 }
 
-/** A video that was analyzed whole is kept. */
+/** The analysis goes on. */
 export function leave() {
-  running?.abort();
-  running = null;
+  isShown = false;
   player.pause();
 }
 
-export async function refresh() {
-  running?.abort();
-  const { signal } = (running = new AbortController());
-  if (!clip) return render();
-  const earlier = clip;
-  const mine = (clip = { file: earlier.file, frames: [], time: 0 });
-  const draw = () => {
-    if (signal.aborted) return;
-    showTimeline(mine.frames, seek);
-    render();
-  };
-  const timer = setInterval(draw, REDRAW_MS);
-  try {
-    mine.path = `v1/video${query()}`;
-    if (earlier.isDone && earlier.path === mine.path) Object.assign(mine, earlier);
-    draw();
-    if (!mine.isDone) await call(mine.path, { body: mine.file, signal }, (...given) => readLines(mine, ...given));
-  } catch (error) {
-    mine.error = error.message;
-  }
-  clearInterval(timer);
+export function refresh() {
+  isShown = true;
+  if (clip && (clip.error || !clip.command || clip.command !== commandNow())) analyze();
   draw();
 }
 
-async function readLines(into, response, moreArrived) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; !into.isDone; moreArrived()) {
-    const { value, done } = await reader.read();
-    if (done) throw new Error("The answer stopped before the video's end.");
-    const lines = (rest + value).split("\n");
-    rest = lines.pop();
-    for (const line of lines.map((text) => JSON.parse(text))) {
-      if (line.error) throw new Refusal(line.error);
-      if (line.done) into.isDone = true;
-      else into.frames.push(line);
-    }
+function commandNow() {
+  try {
+    return curlCommand("video", options(), clip.file);
+  } catch {
+    return null; // `analyze` says what is wrong
   }
+}
+
+async function analyze() {
+  clip.control.abort();
+  const mine = (clip = { file: clip.file, command: commandNow(), control: new AbortController(), frames: [], time: 0 });
+  const timer = setInterval(draw, REDRAW_MS);
+  try {
+    for await (const frame of client().video(mine.file, { ...options(), signal: mine.control.signal })) mine.frames.push(frame);
+    mine.isDone = true;
+  } catch (error) {
+    if (clip === mine) mine.error = explained(error);
+  }
+  clearInterval(timer);
+  draw();
 }

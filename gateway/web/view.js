@@ -6,11 +6,27 @@ import { drawOverlay } from "./overlay.js";
 
 const PICTURES = ["photo", "clip", "live"];
 let shown = {};
+let held = null; // while a control is pressed: what to show once it is let go
 
 new ResizeObserver(() => drawOverlay(shown.result)).observe($("picture"));
 
+// A press can change an option, by ending the edit of a number. If the page moved then, the release
+// would miss the control. It is drawn just before the click, so that Copy takes the new command.
+document.addEventListener("mousedown", ({ target }) => {
+  if (target.closest("button, label, a, summary") && !target.matches("select")) held ??= {};
+});
+document.addEventListener("click", release, true);
+for (const end of ["mouseup", "dragstart", "contextmenu"]) document.addEventListener(end, () => setTimeout(release));
+
+function release() {
+  const view = held?.view;
+  held = null;
+  if (view) show(view);
+}
+
 /** `picture` is the id of the element to show, and `size` its width and height. */
 export function show(view) {
+  if (held) return void (held.view = view);
   const { picture, size, result, curl, save } = view;
   const [width, height] = result ? [result.image.width, result.image.height] : (size ?? [3, 2]);
   $("picture").hidden = !picture && !result;
@@ -27,11 +43,11 @@ export function show(view) {
   shown = { result, source };
   $("json-panel").hidden = !result;
 
-  for (const id of ["status", "caution", "timings", "error", "alarm"]) say(id, view[id]);
+  for (const id of ["status", "caution", "timings", "error"]) say(id, view[id]);
   $("error-banner").hidden = !view.error;
   $("retry").hidden = !view.canRetry;
-  $("alarm-banner").hidden = !view.alarm;
-  $("dismiss").hidden = !view.canDismiss;
+  $("full-screen").hidden = picture !== "clip" || !document.fullscreenEnabled;
+  document.body.classList.toggle("outdated", Boolean(view.isOutdated));
   $("timeline").hidden = !view.hasTimeline;
 
   say("curl", curl?.command);

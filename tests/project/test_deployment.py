@@ -134,3 +134,39 @@ def test_compose_opens_the_gateway_and_the_broker_to_nobody_by_default():
     assert "GATEWAY_HOSTS=gateway," in settings
     assert "GATEWAY_ALLOW_ANONYMOUS=" not in settings
     assert "allow_anonymous false" in (ROOT / "deploy/mosquitto.conf").read_text()
+
+
+def test_the_image_keeps_every_module_that_we_import():
+    script = (ROOT / "deploy/install-dependencies.sh").read_text()
+    removed = [path.replace("/", ".") for path in re.findall(r" (onnx\w*/[\w/]+)", script)]
+    source = "".join(path.read_text() for path in ROOT.glob("gateway/**/*.py"))
+    assert len(removed) > 2
+    assert [name for name in removed if re.search(rf"(from|import) {name}\b", source)] == []
+
+
+def manifests(kind):
+    files = sorted(ROOT.glob("deploy/kubernetes/base/*.yaml"))
+    documents = [each for file in files for each in yaml.safe_load_all(file.read_text())]
+    return {each["metadata"]["name"]: each["spec"] for each in documents if each["kind"] == kind}
+
+
+def test_in_a_cluster_only_gateways_reach_triton_and_valkey_and_nothing_reaches_out():
+    policies, services = manifests("NetworkPolicy"), manifests("Service")
+    pods = {
+        name: [{"podSelector": {"matchLabels": spec["template"]["metadata"]["labels"]}}]
+        for name, spec in manifests("Deployment").items()
+    }
+    settings = (ROOT / "deploy/kubernetes/base/kustomization.yaml").read_text()
+    called = dict(re.findall(r"://([\w-]+):(\d+)", settings))
+    assert set(called) == set(pods) - {"vision-gateway"}
+
+    wanted = [{"ports": [{"port": 53, "protocol": "UDP"}, {"port": 53}]}]
+    for name, port in called.items():
+        ports = [{"port": services[name]["ports"][0]["port"]}]
+        assert ports == [{"port": int(port)}]
+        assert policies[name] == pods[name][0] | {
+            "policyTypes": ["Ingress", "Egress"],
+            "ingress": [{"from": pods["vision-gateway"], "ports": ports}],
+        }
+        wanted.append({"to": pods[name], "ports": ports})
+    assert policies["vision-gateway"]["egress"] == wanted

@@ -57,10 +57,14 @@ class Network:
             server.send(frame)
 
         def take(frame):
-            if self.is_silent:
+            if isinstance(frame, str):
+                if "time_s" not in frame:
+                    server.send(frame)
+            elif self.is_silent:
                 self._held.append(lambda: send_on(frame))
             elif self.refusal:
-                socket.send(json.dumps({"error": {"detail": self.refusal}, "frame": 0}))
+                error = {"code": "rate_limited", "detail": self.refusal}
+                socket.send(json.dumps({"error": error, "frame": 0}))
             else:
                 send_on(frame)
 
@@ -123,13 +127,34 @@ def test_lying_on_the_floor_is_not_called_a_fall(page, network):
     expect(page.locator("#alarm")).to_have_text("Person #1 has been lying on the floor.")
 
 
-def test_an_alarm_outlasts_a_change_of_options_until_it_is_dismissed(page, network):
+def test_an_alarm_is_still_followed_after_a_change_of_options(page, network):
+    start(page)
+    fall(page)
+    page.get_by_label("Furniture").uncheck()
+    expect(page.locator("#status")).to_have_text("Camera: 0 faces, 1 body.")
+    assert page.inner_text("#alarm") == "Person #1 has fallen."
+
+    page.evaluate("(box) => { body = box; }", STANDING)
+    expect(page.locator("#alarm")).to_be_hidden()
+
+
+def test_an_alarm_that_is_dismissed_is_closed_in_the_gateway(page, network):
+    start(page)
+    fall(page)
+    page.get_by_text("Dismiss").click()
+    expect(page.locator("#json")).to_contain_text('"open_alarms": []')
+    expect(page.locator("#alarm")).to_be_hidden()
+
+
+def test_an_alarm_outlasts_its_stream_and_its_tab_until_it_is_dismissed(page, network):
     start(page)
     fall(page)
     page.get_by_label("Bodies").uncheck()
 
     expect(page.locator("#caution")).to_contain_text("Falls go unseen while Bodies is off.")
-    expect(page.locator("#alarm")).to_contain_text("Someone fell at")
+    for tab in ("Camera", "Photo", "Video", "Camera"):
+        page.get_by_role("tab", name=tab).click()
+        expect(page.locator("#alarm")).to_contain_text("Someone fell at")
     page.get_by_text("Dismiss").click()
     expect(page.locator("#alarm")).to_be_hidden()
 
@@ -171,15 +196,22 @@ def test_it_connects_again_after_a_restart(page, network):
     expect_live(page)
 
 
-def test_a_low_frame_rate_is_warned_of(page, network):
-    start(page)
-    expect_live(page)
+@pytest.mark.parametrize(
+    ("unticked", "cure"), [((), "fewer things"), (("Faces", "Furniture"), "--profile fast")]
+)
+def test_a_slow_gateway_is_warned_of_at_once_and_is_not_called_dead(page, network, unticked, cure):
     network.is_silent = True
-    for _ in range(7):
+    for label in unticked:
+        page.get_by_label(label, exact=True).uncheck()
+    start(page)
+    for _ in range(3):
         send_on = network.held_frame()
-        page.clock.fast_forward(400)
+        page.clock.run_for(5000)
+        assert not page.is_visible("#error")
+        assert "under 3 frames a second" in page.inner_text("#caution")
+        assert cure in page.inner_text("#caution")
         send_on()
-    expect(page.locator("#caution")).to_contain_text("under 3 frames a second")
+    expect_live(page)
 
 
 def test_a_camera_that_is_unplugged_says_so_and_what_to_do(page):

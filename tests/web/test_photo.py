@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from pytest import approx
 
 from tests.support.browser import KEY, drop, enter_key, mark_centres, refuse, upload
-from tests.support.images import CREW, ROOT, boxes, crew, grid, painted, saved, stored_as
+from tests.support.images import CREW, boxes, crew, grid, painted, saved, stored_as
 from tests.support.service import program
 
 pytestmark = pytest.mark.slow
@@ -58,7 +58,7 @@ def test_a_rotated_photo_gets_its_marks_and_a_card_for_each_face(real, image_for
     )
     parts = (".card progress", ".card .plot", "img")
     assert [real.locator(part).count() for part in parts] == [21, 3, 1]
-    attributes = re.compile(r"Poseturned \d+° \w+, looking .*EyesopenMouth.*Problems\w")
+    attributes = re.compile(r"Pose(?!.* 0°)\w+ [1-9]\d*° .*EyesopenMouth.*Problems\w")
     expect(real.locator(".card dl")).to_have_text([attributes] * 3)
     assert shlex.split(real.inner_text("#curl"))[2] == f"@./{name}"
     assert real.evaluate("document.documentElement.scrollWidth") <= width
@@ -167,9 +167,11 @@ def test_a_folder_or_a_moved_file_is_not_blamed_on_the_gateway(page, tmp_path):
     expect(page.locator("#error")).to_contain_text("a.png: It cannot be read")
 
 
-def test_in_a_crowd_labels_cover_no_face_and_the_missing_cards_are_counted(page):
+def test_in_a_crowd_labels_cover_no_face_and_every_card_can_be_shown(page):
     upload(page, "crowd.png", saved(painted(faces=grid(48))))
-    expect(page.locator("#more")).to_contain_text("24 surest of 48 faces")
+    page.get_by_text("24 surest of 48 faces").click()
+    expect(page.locator(".card")).to_have_count(48)
+    expect(page.locator("#more")).to_be_hidden()
 
     faces, labels = (
         page.locator(f".face {part}").evaluate_all(CORNERS) for part in ("rect", "text")
@@ -221,8 +223,72 @@ def test_on_a_phone_an_error_is_in_view_wherever_the_page_is(page):
         expect(page.locator("#error")).to_be_in_viewport(ratio=1)
 
 
-def test_the_javascript_in_the_docs_works(real):
-    snippet = re.search(r"(?s)```js\n(.*?)```", (ROOT / "docs/clients.md").read_text())[1]
-    given = "const gateway = '', key = 'k', token = 'k', file = new Uint8Array(bytes);"
-    script = f"async (bytes) => {{ {given} {snippet} return result; }}"
-    assert len(real.evaluate(script, list(CREW.read_bytes()))["faces"]) == 3
+def press(page, control):
+    """As a hand does: at one place, and slowly enough for an answer to come in between."""
+    control.hover()
+    page.mouse.down()
+    page.wait_for_timeout(700)
+    page.mouse.up()
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_the_click_after_typing_a_number_counts_and_the_form_stays(page, width):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.set_viewport_size({"width": width, "height": 800})
+    upload(page, "a.png", PNG)
+    expect(page.locator("#status")).to_contain_text("1 face")
+
+    page.get_by_label("Least face size").fill("300")  # which takes the card away
+    press(page, page.locator("#copy"))
+    assert "min_face_size=300" in page.evaluate("navigator.clipboard.readText()")
+
+    expect(page.locator("#status")).to_contain_text("0 faces")
+    page.route("**/v1/analyze*", lambda route: None)
+    page.get_by_label("Least face size").fill("10")
+    place = page.evaluate("options.offsetTop")
+    press(page, page.get_by_label("High detail"))
+    expect(page.get_by_label("High detail")).to_be_checked()
+    expect(page.locator("#status")).to_contain_text("Analyzing")
+    assert page.evaluate("options.offsetTop") == place
+
+
+def test_the_key_form_closes_and_keeps_the_working_key(page):
+    for close in (
+        lambda: page.get_by_text("Cancel").click(),
+        lambda: page.keyboard.press("Escape"),
+        lambda: enter_key(page, " "),
+    ):
+        page.get_by_role("button", name="API key").click()
+        close()
+        expect(page.locator("#key-form")).to_be_hidden()
+    upload(page, "a.png", PNG)
+    expect(page.locator("#status")).to_contain_text("1 face")
+
+
+def test_an_empty_file_is_called_so_and_a_photo_goes_to_its_own_tab(page):
+    for tab, name in (("photo", "a.jpg"), ("video", "a.mkv")):
+        upload(page, name, b"", tab)
+        expect(page.locator("#error")).to_contain_text(f"{name}: The file is empty.")
+    upload(page, "a.png", PNG, "video")
+    expect(page.locator("#status")).to_contain_text("a.png: 1 face")
+    expect(page.get_by_role("tab", name="Photo")).to_have_attribute("aria-selected", "true")
+
+
+def test_unticking_faces_takes_their_emotions_too(page):
+    upload(page, "a.png", PNG)
+    faces = page.get_by_label("Faces", exact=True)
+    faces.uncheck()
+    expect(page.locator("#status")).to_have_text("a.png: 0 bodies, 0 pieces of furniture.")
+    page.get_by_label("Emotions").check()
+    expect(faces).to_be_checked()
+
+
+def test_a_card_names_no_angle_of_zero(page):
+    def straighten(route):
+        answer = route.fetch().json()
+        answer["faces"][0]["pose"] = {"yaw": 0.3, "pitch": -0.4, "roll": 0}
+        route.fulfill(json=answer)
+
+    page.route("**/v1/analyze*", straighten)
+    upload(page, "a.png", PNG)
+    expect(page.locator(".card dd")).to_have_text("straight on")

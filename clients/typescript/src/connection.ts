@@ -1,0 +1,163 @@
+// Where the gateway is, the key or the token, and how a request is timed and tried again.
+import { ApiError, isGone, refusal, timedOut, unreachable } from "./errors.js";
+import type { Bytes, Shrink } from "./media.js";
+
+export interface ClientOptions {
+  url?: string;
+  /** Only for a server. Anyone can read a key out of a page or an app. */
+  apiKey?: string;
+  /** Asks your own server for a token. It is called again when the gateway refuses the last one. */
+  token?: () => string | Promise<string>;
+  /** Tries after the first, for a 429, a 503 or a lost connection. 3 by default. */
+  retries?: number;
+  /** How long the gateway may be silent, besides the time for the upload. 70 by default. */
+  timeoutS?: number;
+  /** How long a stream's frame waits for the gateway to come back. 60 by default. */
+  reconnectS?: number;
+  /** `analyze` shrinks a photo to this many pixels. 2560 by default; `Infinity` turns it off. */
+  maxSide?: number;
+  /** Shrinks photos where there is no canvas, as in Node and React Native. */
+  shrink?: Shrink;
+  /** For Node before 22, which has none of its own. */
+  WebSocket?: new (
+    url: string,
+    protocols: string[],
+  ) => unknown;
+  /** Sees each response, for headers such as `Server-Timing`. */
+  onResponse?: (response: Response) => void;
+}
+
+/** A successful response. `read` guards each wait for its body, and `end` must follow. */
+export interface Answer {
+  response: Response;
+  read<Value>(pending: Promise<Value>): Promise<Value>;
+  end(): void;
+}
+
+const LONGEST_WAIT_S = 60;
+const SLOWEST_BYTES_PER_S = 50_000;
+
+export class Connection {
+  readonly options: ClientOptions;
+  readonly timeoutS: number;
+  private token: Promise<string> | undefined;
+
+  constructor(options: ClientOptions) {
+    this.options = options;
+    this.timeoutS = options.timeoutS ?? 70;
+  }
+
+  /** Not by `URLSearchParams`, which React Native has only in part. */
+  address(route: string, query: object = {}): string {
+    const pairs = Object.entries(query)
+      .filter(([, value]) => value !== undefined && value !== null)
+      .map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+    const root = (this.options.url ?? "http://127.0.0.1:8080").replace(/\/+$/, "");
+    return `${root}/v1/${route}${pairs.length ? "?" : ""}${pairs.join("&")}`;
+  }
+
+  async credential(): Promise<string> {
+    const { apiKey = "", token } = this.options;
+    if (!token) return apiKey;
+    this.token ??= Promise.resolve().then(token);
+    const asked = this.token;
+    return asked.catch((error) => {
+      if (this.token === asked) this.token = undefined;
+      throw error;
+    });
+  }
+
+  /** Whether there may be another. Calls that were refused together ask for only one. */
+  async forget(refused: string): Promise<boolean> {
+    const held = this.token;
+    if ((await held?.catch(() => undefined)) === refused && this.token === held) {
+      this.token = undefined;
+    }
+    return this.options.token !== undefined;
+  }
+
+  async send(address: string, body?: Bytes | string, signal?: AbortSignal): Promise<Answer> {
+    let mayRefresh = true;
+    for (let tries = 0; ; ) {
+      const credential = await this.credential();
+      try {
+        return await this.sendOnce(address, body, credential, signal);
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        if (error.code === "unauthorized" && mayRefresh && (await this.forget(credential))) {
+          mayRefresh = false;
+          continue;
+        }
+        const waitS = error.retryAfterS ?? (isGone(error) ? 2 ** tries / 2 : Infinity);
+        if (tries++ >= (this.options.retries ?? 3) || waitS > LONGEST_WAIT_S) throw error;
+        await pause(waitS, signal);
+      }
+    }
+  }
+
+  private async sendOnce(
+    address: string,
+    body: Bytes | string | undefined,
+    credential: string,
+    signal?: AbortSignal,
+  ): Promise<Answer> {
+    if (/[^ -~]/.test(credential)) {
+      throw new ApiError("unauthorized", "The key has a character that no header can carry.");
+    }
+    const request = new AbortController();
+    const abort = () => request.abort();
+    const end = () => {
+      signal?.removeEventListener("abort", abort);
+      abort();
+    };
+    const read = async <Value>(pending: Promise<Value>, seconds = this.timeoutS) => {
+      const timer = setTimeout(abort, seconds * 1000);
+      try {
+        return await pending;
+      } catch {
+        checkAborted(signal);
+        throw request.signal.aborted ? timedOut() : unreachable();
+      } finally {
+        clearTimeout(timer);
+      }
+    };
+    checkAborted(signal);
+    signal?.addEventListener("abort", abort);
+    try {
+      const sent = fetch(address, {
+        method: body === undefined ? "GET" : "POST",
+        headers: credential ? { Authorization: `Bearer ${credential}` } : {},
+        body: body as BodyInit | undefined,
+        signal: request.signal,
+      });
+      const size = typeof body !== "object" ? 0 : "size" in body ? body.size : body.byteLength;
+      const response = await read(sent, this.timeoutS + size / SLOWEST_BYTES_PER_S);
+      this.options.onResponse?.(response);
+      if (!response.ok) throw await read(refusal(response));
+      return { response, read, end };
+    } catch (error) {
+      end();
+      throw error;
+    }
+  }
+}
+
+/** React Native's signals have no `throwIfAborted`, and no reason. */
+export function checkAborted(signal?: AbortSignal): void {
+  if (signal?.aborted) throw signal.reason ?? new Error("The call was aborted.");
+}
+
+/** With a little more at random, so that clients that were refused together come back apart. */
+export async function pause(seconds: number, signal?: AbortSignal): Promise<void> {
+  checkAborted(signal);
+  await new Promise<void>((resolve) => {
+    const done = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", done);
+      resolve();
+    };
+    const timer = setTimeout(done, seconds * 1000 + Math.random() * 250);
+    signal?.addEventListener("abort", done);
+  });
+  checkAborted(signal);
+}
