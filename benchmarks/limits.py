@@ -31,7 +31,7 @@ _CREW = stack.sample_jpeg("apollo11_crew.jpg", (600, 471))
 _post = partial(httpx.post, timeout=900, trust_env=False)
 
 
-def _measured(process: psutil.Process, action: Callable[[], T]) -> tuple[T, float, float]:
+def measured(process: psutil.Process, action: Callable[[], T]) -> tuple[T, float, float]:
     """The action's result and seconds, and the process's peak resident MiB meanwhile."""
     sizes, done = [process.memory_info().rss], threading.Event()
 
@@ -71,7 +71,7 @@ def uploads() -> Iterator[Verdict]:
             "1 GiB chunked upload": (_CREW.ljust(1 << 20, b"\0") for _ in range(1024)),
         }
         for name, body in refused.items():
-            response, seconds, peak = _measured(server.process, partial(_post, url, content=body))
+            response, seconds, peak = measured(server.process, partial(_post, url, content=body))
             met = response.status_code == 413 and seconds < 1 and peak - idle < 200
             yield (
                 met,
@@ -81,7 +81,7 @@ def uploads() -> Iterator[Verdict]:
         huge = _saved(
             Image.open(io.BytesIO(_CREW)).resize((16_000, 12_500), Image.Resampling.NEAREST), "JPEG"
         )
-        response, seconds, peak = _measured(server.process, partial(_post, url, content=huge))
+        response, seconds, peak = measured(server.process, partial(_post, url, content=huge))
         faces = len(response.json().get("faces", []))
         yield (
             faces == 3,
@@ -105,7 +105,7 @@ def video() -> Iterator[Verdict]:
         for minutes in (1, 10):
             _write_video(folder / "clip.mp4", lambda n: photo.rotate(n % 7), minutes * 300, 5)
             with (folder / "clip.mp4").open("rb") as file:
-                response, _s, peak = _measured(
+                response, _s, peak = measured(
                     server.process, partial(_post, f"{server.url}/v1/video", content=file)
                 )
             assert response.text.count("\n") == minutes * 300 + 1
@@ -133,7 +133,7 @@ def folder() -> Iterator[Verdict]:
                 server.url,
             ]
             with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
-                (rows, _e), _s, peak = _measured(psutil.Process(run.pid), run.communicate)
+                (rows, _e), _s, peak = measured(psutil.Process(run.pid), run.communicate)
             assert rows.count(b"\n") == count + 1
             peaks.append(peak)
     yield (

@@ -38,8 +38,10 @@ Paths = Annotated[
 Features = Annotated[
     str | None, typer.Option(help="Any of faces,emotions,bodies,furniture,attributes.")
 ]
-MinScore = Annotated[float | None, typer.Option(help="From 0 to 1.")]
-MinFaceSize = Annotated[float | None, typer.Option(help="In the picture's pixels.")]
+MinScore = Annotated[float | None, typer.Option(help="The least score to report, from 0 to 1.")]
+MinFaceSize = Annotated[
+    float | None, typer.Option(help="The least side of a face, in the picture's pixels.")
+]
 Detail = Annotated[str | None, typer.Option(help="auto, standard or high.")]
 Rotate = Annotated[
     str | None, typer.Option(help="auto judges bodies the way up that the faces are.")

@@ -16,8 +16,12 @@ logger = logging.getLogger(__name__)
 
 
 def serve(
-    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
-    port: Annotated[int | None, typer.Option(show_default="8080")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port to listen on.", show_default="8080")
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(help="Gateway processes.", show_default="1")
     ] = None,

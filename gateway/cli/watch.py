@@ -72,7 +72,8 @@ def watch(
         str | None, _camera_flag("The picture's true shape, if it is squeezed.", metavar="16:9")
     ] = None,
     turn: Annotated[
-        int | None, _camera_flag("Turn the picture clockwise first.", metavar="90|180|270")
+        int | None,
+        _camera_flag("Turn the picture clockwise by 90, 180 or 270 first.", metavar="90|180|270"),
     ] = None,
     frozen_after: Annotated[
         float | None,

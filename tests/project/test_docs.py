@@ -2,11 +2,14 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 
 import pytest
+import typer
 
+from gateway.cli import app
 from tests.support.images import ROOT, SAMPLES
 from tests.support.service import SECRET, environment, program
 from tests.support.videos import a_fall, video
@@ -83,3 +86,19 @@ def test_the_python_example_works(run):
 def test_the_python_example_for_frames_works(run):
     output = run(sys.executable, script=blocks("docs/clients.md", "python")[1])
     assert output.splitlines() == ["0.0 []", "[1, 2, 3]"]
+
+
+def test_each_command_is_where_make_run_puts_it_and_has_the_flags_that_are_shown():
+    pages = [page.relative_to(ROOT) for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
+    text = "".join(block for page in pages for block in blocks(page, "sh"))
+    assert re.findall(r"(?m)^ *(?:\w+=\S+ )*(?:vision-gateway|python|pip) .*", text) == []
+
+    calls = re.findall(r"\.venv/bin/vision-gateway (.*)", text)
+    calls += [f"serve {flags}" for flags in re.findall(r'make run ARGS="(.*?)"', text)]
+    assert len(calls) > 20
+    for call in calls:
+        command, words = typer.main.get_command(app), shlex.split(call, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {flag for option in command.params for flag in option.opts}
+        assert {word for word in words if word.startswith("--")} <= known, call

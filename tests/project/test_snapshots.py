@@ -3,11 +3,14 @@
 import json
 import os
 import re
+from enum import EnumType
 
 import pytest
+import typer
 from pydantic import SecretStr
 
 from gateway.api.app import create_app
+from gateway.cli import app
 from gateway.contract.card import Card
 from gateway.repository.wiring import our_wirings, rewired
 from gateway.settings import MIB, Settings
@@ -71,6 +74,30 @@ def test_the_settings_reference_matches_the_code():
     tables = iter([table(Settings, "variable", "GATEWAY_"), table(Card, "key")])
     check(path, re.sub(r"(?m)(^\|.*\n)+", lambda _: next(tables), path.read_text()))
     assert list(tables) == []
+
+
+def described(command, words):
+    if hasattr(command, "commands"):
+        return "".join(described(each, [*words, name]) for name, each in command.commands.items())
+    rows, usage = [], []
+    for each in command.params:
+        is_argument = each.param_type_name == "argument"
+        name = each.metavar or each.name.upper() if is_argument else each.opts[0]
+        usage += [name if each.required else f"[{name}]"] * is_argument
+        default = each.show_default if isinstance(each.show_default, str) else each.default
+        shown = f"`{getattr(default, 'value', default)}`" if default else ""
+        kind = each.type_descriptor.annotation
+        choices = ", ".join(kind) if isinstance(kind, EnumType) else ""
+        meaning = " ".join(filter(None, [each.help, choices and f"One of {choices}."]))
+        rows.append(f"| `{name}` | {shown} | {meaning} |\n")
+    heading = f"\n## {' '.join(words + usage)}\n\n{' '.join(command.help.split())}\n\n"
+    return heading + "| | default | meaning |\n| --- | --- | --- |\n" + "".join(rows)
+
+
+def test_the_command_reference_matches_the_code():
+    path = ROOT / "docs/commands.md"
+    by_hand = path.read_text().partition("\n## ")[0]
+    check(path, by_hand + described(typer.main.get_command(app), []))
 
 
 def test_compose_passes_on_every_setting_from_the_shell():
