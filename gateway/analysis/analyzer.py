@@ -20,7 +20,7 @@ from gateway.analysis.pairing import link_faces
 from gateway.analysis.request_image import RequestImage
 from gateway.analysis.tiles import TileSearch
 from gateway.backend.ensemble import Ensemble, Frame
-from gateway.backend.loader import ModelLoader
+from gateway.backend.loader import RETRIES, ModelLoader
 from gateway.contract.answers import FrameAnswer
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import FACE_FEATURES, FACES, GROUPS, Feature
@@ -36,8 +36,6 @@ from gateway.scheduling.callers import Job
 from gateway.scheduling.memory import PixelBudget
 from gateway.telemetry import trace
 
-# In a rollout, the ensemble and its twin may each be replaced under one request.
-_RETRIES = 2
 _FEWEST_ROWS = 6
 
 
@@ -95,7 +93,7 @@ class Analyzer:
         self, prepared: Prepared, options: Options, wanted: frozenset[Feature], expected_bodies: int
     ) -> Analysis:
         """When fewer bodies than expected are found, the model also tries the frame turned."""
-        for _ in range(_RETRIES):  # the ensemble has no state, so another try is safe
+        for _ in range(RETRIES):  # the ensemble has no state, so another try is safe
             with suppress(BackendUnavailable):
                 return await _ask(prepared, options, wanted, expected_bodies)
             prepared = await self._prepare(prepared.image, options)

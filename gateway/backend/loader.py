@@ -26,6 +26,8 @@ from gateway.telemetry import metrics
 from gateway.triton.endpoints import Triton
 
 logger = logging.getLogger(__name__)
+# In a rollout, the ensemble and its twin may each be replaced under one request.
+RETRIES = 2
 _CHECK_EVERY_S = 1.0
 _WAIT_WHILE_FAULTY_S = 3.0
 # Spaces out the probes, so that a run of bad images cannot keep the model busy with them.

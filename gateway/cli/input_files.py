@@ -114,8 +114,9 @@ def _key(path: Path) -> str:
 
 def _is_video(path: Path) -> bool:
     """By what it holds; by its name only where that is neither a photo nor a video."""
-    head = head_of(path)
-    return not image_format(head) and (looks_like_video(head) or path.suffix.lower() in _VIDEOS)
+    head, suffix = head_of(path), path.suffix.lower()
+    is_named_so = suffix in _VIDEOS or (suffix in _ALSO_TEXT and not looks_like_text(head))
+    return not image_format(head) and (looks_like_video(head) or is_named_so)
 
 
 def _why_not(path: Path, videos: bool) -> str | None:
@@ -123,9 +124,7 @@ def _why_not(path: Path, videos: bool) -> str | None:
     suffix = path.suffix.lower()
     if suffix in PHOTO_SUFFIXES or path.is_dir():
         return None
-    head = head_of(path)
-    is_named_so = suffix in _VIDEOS or (suffix in _ALSO_TEXT and not looks_like_text(head))
-    if is_named_so or (suffix not in _SOUNDS and _is_video(path)):
+    if suffix in _VIDEOS or (suffix not in _SOUNDS and _is_video(path)):
         return None if videos else "the videos in a folder need --videos"
     return "it is no video, and has no photo's extension"
 

@@ -56,15 +56,16 @@ export function drawOverlay(result) {
     return svg("g", { class: "skeleton" }, ...lines, ...dots(body, body.joints, 3));
   };
 
+  const isDown = (body) => body.fall?.fallen || result.open_alarms?.some((alarm) => alarm.track_id === body.track_id);
   const bodyLabel = (body) =>
-    (body.track_id ? `#${body.track_id} ` : "") + (body.fall?.fallen ? "down" : (body.action?.label ?? "person"));
+    (body.track_id ? `#${body.track_id} ` : "") + (isDown(body) ? "down" : (body.action?.label ?? "person"));
 
   // Faces choose their labels' places first, and are drawn last.
   const faceMarks = faces.map((face, index) => {
     const name = faceName(face, index);
     return marked("face", face, [`${name} ${face.emotion?.label ?? ""}`.trim(), name], dots(face, face.landmarks, 1.3));
   });
-  const bodyMarks = bodies.map((body) => marked(body.fall?.fallen ? "body fallen" : "body", body, [bodyLabel(body)]));
+  const bodyMarks = bodies.map((body) => marked(isDown(body) ? "body fallen" : "body", body, [bodyLabel(body)]));
   const furnitureMarks = furniture.map((item) => marked("furniture", item, [words(item.label)]));
   $("overlay").setAttribute("viewBox", `0 0 ${image.width} ${image.height}`);
   $("overlay").replaceChildren(...furnitureMarks, ...bodies.map(skeleton), ...bodyMarks, ...faceMarks);

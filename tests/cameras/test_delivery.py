@@ -85,6 +85,22 @@ def test_an_event_that_is_refused_holds_up_only_its_own_alarm(start, peer):
     assert kinds(peer.taken) == ["fall", "on_floor", "recovered"]
 
 
+def test_an_event_that_crashes_a_working_receiver_holds_up_no_other_alarm(start, peer):
+    peer.answer = lambda event: 500 if event["type"] == "bed_exit" else 200
+    with start() as reports:
+        report(reports, "bed_exit")
+        report(reports, "fall", alarm_id="a")
+        eventually(lambda: len(peer.posts) >= 2)
+        assert peer.taken == []  # so far it may be away, and the order is kept
+
+        def has_fall():
+            reports.beat(Event.now("heartbeat", "hall", 0))
+            return of_type(peer.taken, "fall")
+
+        eventually(has_fall)
+        eventually(lambda: reports.outbox.undelivered() == 1)
+
+
 def test_a_fall_goes_before_the_retries_of_refused_events(start, peer):
     def answer(event):
         if event["type"] == "bed_exit" and len(peer.posts) == 205:  # in the midst of the retries

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from pytest import approx
 
+from gateway.embedded.server import embedded_triton
 from gateway.repository.build import build_repository
 from gateway.rollout.mirror import Mirror
 from gateway.settings import Settings
@@ -12,7 +13,7 @@ from gateway.triton.model_config import checksum, read_spec
 from tests.support import exports
 from tests.support.exports import saved_as
 from tests.support.images import ROOT, painted, saved
-from tests.support.repositories import write_model
+from tests.support.repositories import write_model, write_plain_repository
 from tests.support.service import serving
 
 EMOTIONS = ROOT / "model_repository/multiemotion/1"
@@ -32,6 +33,21 @@ def mirrored(source, name="served"):
     (folder := source.with_name(name)).mkdir()
     (mirror := Mirror(source)).build(folder)
     return mirror, folder
+
+
+@pytest.mark.slow
+def test_triton_writes_nothing_into_a_mirrored_python_model(tmp_path):
+    """It would take that for a change, and load the model a second time."""
+    _, folder = mirrored(source := write_plain_repository(tmp_path / "own"))
+
+    def files():
+        return {
+            path: path.stat().st_mtime_ns for root in (source, folder) for path in root.rglob("*")
+        }
+
+    before = files()
+    with embedded_triton(folder):
+        assert files() == before
 
 
 def test_a_bad_version_is_left_out_by_name_and_a_good_one_makes_a_release(built, caplog):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 _WIDTHS = (24, 48, 96, 192)
 
 
-def layer(inputs: int, outputs: int) -> list[nn.Module]:
+def _layer(inputs: int, outputs: int) -> list[nn.Module]:
     return [
         nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
         nn.BatchNorm2d(outputs),
@@ -17,18 +17,23 @@ def layer(inputs: int, outputs: int) -> list[nn.Module]:
     ]
 
 
+def convolutions(widths: tuple[int, ...], columns: int, dropout: float) -> nn.Module:
+    """From 48x48 grey to a row of numbers."""
+    # Pooling first spares the normalisation the largest map.
+    stem, *rest = _layer(1, widths[0])
+    layers = [stem, nn.MaxPool2d(2), *rest]
+    for inputs, outputs in pairwise(widths):
+        layers += [*_layer(inputs, outputs), *_layer(outputs, outputs), nn.MaxPool2d(2)]
+    head = nn.Linear(widths[-1] * 9, columns)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(dropout), head)
+
+
 class EmotionNet(nn.Module):  # type: ignore[misc]  # mypy does not look into torch
     """48x48 grey to the logits of 7 emotions and 8 action units, then valence and arousal."""
 
     def __init__(self) -> None:
         super().__init__()
-        # Pooling first spares the normalisation the largest map.
-        stem, *rest = layer(1, _WIDTHS[0])
-        layers = [stem, nn.MaxPool2d(2), *rest]
-        for inputs, outputs in pairwise(_WIDTHS):
-            layers += [*layer(inputs, outputs), *layer(outputs, outputs), nn.MaxPool2d(2)]
-        head = nn.Linear(_WIDTHS[-1] * 9, 7 + 8 + 2)
-        self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.3), head)
+        self.layers = convolutions(_WIDTHS, 7 + 8 + 2, dropout=0.3)
 
     def forward(self, grey: Tensor) -> Tensor:
         outputs: Tensor = self.layers(grey * 4 - 1.6)

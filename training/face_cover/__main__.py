@@ -1,6 +1,5 @@
 """python -m training.face_cover DATA/emotion OUTPUT.onnx [--epochs 14] [--seed 0]"""
 
-from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -16,7 +15,7 @@ from gateway.weights.cache import WeightsCache
 from gateway.weights.local_net import local_net
 from training.emotion.augment import pipeline_crop
 from training.emotion.ferplus import read_split
-from training.emotion.net import layer
+from training.emotion.net import convolutions
 from training.emotion.survey import found_by_yunet
 from training.face_cover.drawing import dressed
 
@@ -32,12 +31,7 @@ class CoverNet(nn.Module):  # type: ignore[misc]  # mypy does not look into torc
 
     def __init__(self) -> None:
         super().__init__()
-        stem, *rest = layer(1, _WIDTHS[0])
-        layers = [stem, nn.MaxPool2d(2), *rest]
-        for inputs, outputs in pairwise(_WIDTHS):
-            layers += [*layer(inputs, outputs), *layer(outputs, outputs), nn.MaxPool2d(2)]
-        head = nn.Linear(_WIDTHS[-1] * 9, _COLUMNS)
-        self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.2), head)
+        self.layers = convolutions(_WIDTHS, _COLUMNS, dropout=0.2)
 
     def forward(self, grey: Tensor) -> Tensor:
         mean = grey.mean((2, 3), keepdim=True)

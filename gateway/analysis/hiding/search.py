@@ -9,7 +9,7 @@ from gateway.analysis.hiding.slants import slanted_faces
 from gateway.analysis.hiding.sweep import LEVELS, SearchLevel, sweep
 from gateway.analysis.request_image import RequestImage
 from gateway.backend.ensemble import Ensemble
-from gateway.backend.loader import ModelLoader
+from gateway.backend.loader import RETRIES, ModelLoader
 from gateway.contract.ensemble import Contract
 from gateway.contract.fields import Feature
 from gateway.contract.inputs import FACES_ACROSS, Controls
@@ -17,9 +17,6 @@ from gateway.errors import BackendUnavailable, InvalidOption
 from gateway.options import BlurLevel, RequestOptions, Version
 from gateway.results import Covers, ModelId
 from gateway.telemetry import trace
-
-# In a rollout, the ensemble and its twin may each be replaced under one request.
-_RETRIES = 2
 
 
 class CoverOptions(RequestOptions):
@@ -39,7 +36,7 @@ async def find_covers(
     loader: ModelLoader, source: RequestImage, options: CoverOptions, *, quick: bool = False
 ) -> Covers:
     level = LEVELS[options.blur_level].at_a_glance if quick else LEVELS[options.blur_level]
-    for _ in range(_RETRIES):
+    for _ in range(RETRIES):
         ensemble = await loader.ensemble(options.version)
         with suppress(BackendUnavailable):
             return await _search(source, ensemble, level)

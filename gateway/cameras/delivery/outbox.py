@@ -132,7 +132,7 @@ class DeliveryWorker:
         self._name, self._receiver, self._outbox = name, receiver, outbox
         self._heartbeats: dict[str, Event] = {}
         self._faults: dict[Lane, str | None] = {}
-        self._closed = False
+        self._closed, self._delivered = False, 0
         self._wakers = {job: threading.Event() for job in (*get_args(Lane), "heartbeats")}
         jobs = [partial(self._send_lane, lane) for lane in get_args(Lane)]
         for job in (*jobs, partial(self._send_heartbeats)):
@@ -154,7 +154,7 @@ class DeliveryWorker:
     def _send_lane(self, lane: Lane) -> None:
         """The next event is chosen afresh each time, so a new one never waits behind retries."""
         woken, refused, away = self._wakers[lane], dict[int, _Retry](), _Retry()
-        asked_to_wait_until = 0.0
+        asked_to_wait_until, last_failed = 0.0, (0, 0)  # its number, and the count delivered then
         while not self._closed:
             woken.clear()
             if (chosen := self._next(lane, refused)) is None:
@@ -165,12 +165,15 @@ class DeliveryWorker:
             if (wait_s := due_at - time.monotonic()) > 0:
                 woken.wait(wait_s)
                 continue
+            # If the receiver took others between two failures of this one, it is not away.
+            fails_alone = last_failed[0] == number and last_failed[1] < self._delivered
             failure = self._send(event)
+            last_failed = number, self._delivered
             self._note(lane, failure)
             if failure is None:
                 away = _Retry()
                 self._outbox.taken(self._name, lane, number)
-            elif isinstance(failure, Refused):
+            elif isinstance(failure, Refused) or (fails_alone and not failure.retry_after_s):
                 refused.setdefault(number, _Retry()).put_off(failure, _LONGEST_REFUSED_WAIT_S)
             else:
                 away.put_off(failure, _LONGEST_WAIT_S)
@@ -211,4 +214,5 @@ class DeliveryWorker:
             return failure
         except Exception as error:  # the thread must survive, or no event is ever sent again
             return Undelivered(type(error).__name__)
+        self._delivered += 1
         return None
