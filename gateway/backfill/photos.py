@@ -24,15 +24,17 @@ def is_url(address: str) -> bool:
 
 def photos_under(address: str, passed_over: Callable[[str], None]) -> Iterator[str]:
     """Whole addresses, in the order they are stored. A file that is named is always taken."""
+    address = address.removeprefix("file://")
     container = "".join(address.partition("::")[1:]) if is_url(address) else ""  # as of a zip file
     try:
         if is_url(address):
             store, path = _store(address)
             root = store.unstrip_protocol(path)
             files = _remote_files(store, path)
+        elif S_ISDIR((given := Path(address)).stat().st_mode):
+            files = _local_files(root := str(given.resolve()))
         else:
-            root = os.path.abspath(address)  # noqa: PTH100, a link keeps its own name
-            files = _local_files(root) if S_ISDIR(Path(root).stat().st_mode) else iter([root])
+            files = iter([root := str(given.parent.resolve() / given.name)])
         for file in files:
             name = PurePosixPath(file)
             if file == root or file.endswith("/"):
@@ -50,6 +52,8 @@ def photos_under(address: str, passed_over: Callable[[str], None]) -> Iterator[s
 def read(address: str) -> bytes:
     try:
         if not is_url(address):
+            if not (address.endswith("/") or Path(address).is_file()):  # a pipe would never end
+                raise FileNotFoundError
             return read_photo(Path(address))
         store, path = _store(address)
         with store.open(path, cache_type="none") as file:

@@ -17,9 +17,10 @@ from gateway.errors import SetupError
 
 _VERSION = 1
 _SAVE_EVERY_S = 2
+_ROW_START = b'{"file": "'
 _SCHEMA = f"""
-    CREATE TABLE run (options TEXT, indexed_to INTEGER, last_row BLOB);
-    INSERT INTO run VALUES (NULL, 0, x'');
+    CREATE TABLE run (options TEXT, indexed_to INTEGER, last_row BLOB, changed_at INTEGER);
+    INSERT INTO run VALUES (NULL, 0, x'', 0);
     CREATE TABLE files (file BLOB PRIMARY KEY, is_whole INTEGER) WITHOUT ROWID;
     PRAGMA user_version = {_VERSION};
 """
@@ -28,7 +29,7 @@ _SCHEMA = f"""
 class ResultsFile:
     def __init__(self, rows: BinaryIO, state: sqlite3.Connection) -> None:
         self._rows, self._state = rows, state
-        self._end, self._last_row = state.execute("SELECT indexed_to, last_row FROM run").fetchone()
+        self._end, self._last_row = 0, b""
         self._saved_at = time.monotonic()
 
     def is_whole(self, file: str) -> bool | None:
@@ -46,28 +47,37 @@ class ResultsFile:
 
     def save(self) -> None:
         os.fsync(self._rows.fileno())  # first, so that the index never names a row that is lost
-        saved = "UPDATE run SET indexed_to = ?, last_row = ?"
-        self._state.execute(saved, [self._end, self._last_row])
+        saved = "UPDATE run SET indexed_to = ?, last_row = ?, changed_at = ?"
+        changed_at = os.fstat(self._rows.fileno()).st_mtime_ns
+        self._state.execute(saved, [self._end, self._last_row, changed_at])
         self._state.commit()
         self._saved_at = time.monotonic()
 
     def catch_up(self) -> None:
         """Indexes the rows since the last save, or all of them if the file was edited."""
-        self._rows.seek(self._end - len(self._last_row))
-        if self._rows.read(len(self._last_row)) != self._last_row:
+        asked = "SELECT indexed_to, last_row, changed_at FROM run"
+        end, last_row, changed_at = self._state.execute(asked).fetchone()
+        now = os.fstat(self._rows.fileno())
+        self._rows.seek(end - len(last_row))
+        is_same_or_longer = now.st_size > end or now.st_mtime_ns == changed_at
+        if is_same_or_longer and self._rows.read(len(last_row)) == last_row:
+            self._end, self._last_row = end, last_row
+        else:
             self._state.execute("DELETE FROM files")
-            self._end, self._last_row = self._rows.seek(0), b""
+            self._rows.seek(0)
         for row in self._rows:
-            if not row.endswith(b"\n"):  # a kill cut it short
-                self._rows.truncate(self._end)
-                break
             try:
-                self._index(row)
+                self._index(row if row.endswith(b"\n") else row + b"\n")
             except (ValueError, TypeError, KeyError):
-                raise SetupError(
-                    f"{self._rows.name} has a line at byte {self._end} that is not one of its "
-                    "rows; remove that line."
-                ) from None
+                if not _is_cut_short(row):
+                    raise SetupError(
+                        f"{self._rows.name} has a line at byte {self._end} that is not one of its "
+                        "rows; remove that line, or give --out another name."
+                    ) from None
+                self._rows.truncate(self._end)
+        if self._end > self._rows.seek(0, os.SEEK_END):  # the last row lacks only its line end
+            self._rows.write(b"\n")
+            self._rows.flush()
         self.save()
 
     def _index(self, row: bytes) -> None:
@@ -77,6 +87,11 @@ class ResultsFile:
             added = "INSERT OR REPLACE INTO files VALUES (?, ?)"
             self._state.execute(added, [os.fsencode(fields["file"]), is_whole])
         self._end, self._last_row = self._end + len(row), row
+
+
+def _is_cut_short(row: bytes) -> bool:
+    """By a kill, or by a power cut, which may leave zeros."""
+    return not row.endswith(b"\n") and _ROW_START.startswith(row.rstrip(b"\0")[: len(_ROW_START)])
 
 
 @contextmanager
@@ -103,10 +118,10 @@ def results_file(path: Path, options: Mapping[str, Any]) -> Iterator[ResultsFile
 def _take(state: sqlite3.Connection, path: Path) -> None:
     state.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
     (version,) = state.execute("PRAGMA user_version").fetchone()
-    if not version:
+    if not (version or state.execute("SELECT 1 FROM sqlite_master").fetchone()):
         state.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
     elif version != _VERSION:
-        raise SetupError(f"{path} was written by a later release; upgrade to go on with it.")
+        raise SetupError(f"{path} was written by a later release, or by another program.")
 
 
 def _check_options(state: sqlite3.Connection, path: Path, options: Mapping[str, Any]) -> None:

@@ -14,7 +14,6 @@ from gateway.cli.reporting import Outcome, as_json
 from gateway.client import ApiError, Client
 from gateway.errors import SetupError
 
-_MOST_FAILURES_IN_A_ROW = 50
 _MOST_KINDS_TOLD = 20
 
 
@@ -28,9 +27,12 @@ def backfill(
 ) -> None:
     if out.suffix.lower() in (".csv", ".json", ".parquet", ".tsv", ".xlsx"):
         raise SetupError("--out writes JSON Lines; give it a name like results.jsonl.")
-    if features := options["features"]:
-        names = {name.strip() for name in features.lower().split(",")}
-        options = options | {"features": ",".join(sorted(names))}
+    options = {  # in one spelling, to compare with an earlier run's
+        name: ",".join(sorted(set(map(str.strip, value.lower().split(",")))))
+        if isinstance(value, str)
+        else value
+        for name, value in options.items()
+    }
     try:
         _check_address(url, api_key)
         with results_file(out, options) as results, Gateways([url], api_key, options) as gateways:
@@ -68,18 +70,18 @@ class _Run:
         self._kinds_told: set[str] = set()
 
     def through(self, addresses: list[str], jobs: int) -> Counter[str]:
-        failures = 0
+        for address in addresses:  # so that a mistyped one shows now, and not hours later
+            next(photos_under(address, lambda _: None), None)
         answers = in_order(self._analyze, self._to_do(addresses), jobs, self._gateways.stop_waiting)
         with self._bar, closing(answers):
             for outcome in answers:
                 self._in_flight.remove(outcome.file)
                 error, warnings = outcome.error, outcome.result.warnings if outcome.result else []
-                failures = failures + 1 if error and not is_bad_file(error) else 0
-                if error and (fails_every_file(error) or failures == _MOST_FAILURES_IN_A_ROW):
+                if error and fails_every_file(error):
                     raise error
                 for text in [error.detail] if error else warnings:
                     tell(outcome.file, text)
-                if not failures:
+                if error is None or is_bad_file(error):
                     self._results.add(as_json(outcome))
                 self._count(self._results.is_whole(outcome.file))
         return self._counts

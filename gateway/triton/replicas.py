@@ -53,8 +53,10 @@ class _Replica:
         except TimeoutError:
             raise BackendUnavailable(UNREACHABLE) from None
 
-    async def check(self, ensemble: str | None) -> None:
+    async def check(self, settings: Settings) -> None:
+        ensemble = settings.ensemble
         try:
+            self.client.secret = await asyncio.to_thread(secret_to_send, settings)
             if not await self.client.is_live():
                 raise BackendUnavailable(UNREACHABLE)
             try:
@@ -62,8 +64,12 @@ class _Replica:
             except (UnknownModel, ModelNotLoaded):
                 self.ensemble = None
             self.fault = None
-        except GatewayError as error:
-            self.fault = error.detached()
+        except Exception as error:  # one replica's odd answer must not end the others' checks
+            if isinstance(error, GatewayError):
+                self.fault = error.detached()
+            else:
+                logger.exception("The check of Triton at %s failed", self.address)
+                self.fault = BackendUnavailable(UNREACHABLE)
             while self.calls:  # a lost machine ends no connection, so they would wait in vain
                 self.calls.pop().reschedule(0)
 
@@ -115,7 +121,7 @@ class Replicas:
     async def _follow_dns(self) -> None:
         async with asyncio.TaskGroup() as checks:
             while True:
-                with suppress(OSError):  # while DNS fails, the last list stands
+                with suppress(OSError, UnicodeError):  # while DNS fails, the last list stands
                     listed = await asyncio.to_thread(self._addresses)
                     for address, replica in self._known.items():
                         replica.is_listed = address in listed
@@ -134,8 +140,7 @@ class Replicas:
         was_live = False
         try:
             while replica.is_listed or was_live:
-                replica.client.secret = await asyncio.to_thread(secret_to_send, self._settings)
-                await replica.check(self._settings.ensemble)
+                await replica.check(self._settings)
                 self._choose()
                 if was_live != (was_live := replica.fault is None):
                     self._has_answered.set()

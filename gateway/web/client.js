@@ -35,7 +35,7 @@ async function refusal(response) {
   const detail = `The server answered HTTP ${status}.`;
   return new ApiError("unexpected_response", detail, { status }, retryAfterS);
 }
-var isGone = ({ code, status = 0 }) => code === "unreachable" || code === "unexpected_response" && status >= 502 && status <= 504;
+var isGone = ({ code, status = 0 }) => code === "unreachable" || code === "no_token" || code === "unexpected_response" && status >= 502 && status <= 504;
 function parsed(text) {
   try {
     return JSON.parse(text);
@@ -49,53 +49,67 @@ function parsed(text) {
 
 // src/connection.ts
 var LONGEST_WAIT_S = 60;
+var LONGEST_TIMER_S = 1e6;
 var SLOWEST_BYTES_PER_S = 5e4;
 var Connection = class {
   options;
   timeoutS;
   token;
+  lastToken;
   constructor(options) {
     this.options = options;
-    this.timeoutS = options.timeoutS ?? 70;
+    this.timeoutS = Math.min(options.timeoutS ?? 70, LONGEST_TIMER_S);
   }
   /** Not by `URLSearchParams`, which React Native has only in part. */
   address(route, query = {}) {
-    const pairs = Object.entries(query).filter(([, value]) => value !== void 0 && value !== null).map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+    const pairs = Object.entries(query).filter(([, value]) => value !== void 0 && value !== null).map(([name, value]) => [name, name === "zones" ? JSON.stringify(value) : String(value)]).map(([name, text = ""]) => `${name}=${encodeURIComponent(text)}`);
     const root = (this.options.url ?? "http://127.0.0.1:8080").replace(/\/+$/, "");
     return `${root}/v1/${route}${pairs.length ? "?" : ""}${pairs.join("&")}`;
   }
-  async credential() {
+  async credential(signal) {
     const { apiKey = "", token } = this.options;
     if (!token) return apiKey;
     this.token ??= Promise.resolve().then(token);
     const asked = this.token;
-    return asked.catch((error) => {
-      if (this.token === asked) this.token = void 0;
-      throw error;
+    let stop = () => {
+    };
+    const stopped = new Promise((_, reject) => {
+      stop = () => reject(new Error("No token came in time."));
     });
+    const timer = setTimeout(stop, this.timeoutS * 1e3);
+    signal?.addEventListener("abort", stop);
+    try {
+      this.lastToken = await Promise.race([asked, stopped]);
+      return this.lastToken;
+    } catch (error) {
+      checkAborted(signal);
+      if (this.token === asked) this.token = void 0;
+      throw new ApiError("no_token", error instanceof Error ? error.message : String(error));
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", stop);
+    }
   }
   /** Whether there may be another. Calls that were refused together ask for only one. */
-  async forget(refused) {
-    const held = this.token;
-    if (await held?.catch(() => void 0) === refused && this.token === held) {
-      this.token = void 0;
-    }
+  forget(refused) {
+    if (refused === this.lastToken) [this.token, this.lastToken] = [void 0, void 0];
     return this.options.token !== void 0;
   }
-  async send(address, body, signal) {
+  async send(address, body, signal, retries = this.options.retries ?? 3) {
     let mayRefresh = true;
     for (let tries = 0; ; ) {
-      const credential = await this.credential();
+      let credential = "";
       try {
+        credential = await this.credential(signal);
         return await this.sendOnce(address, body, credential, signal);
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        if (error.code === "unauthorized" && mayRefresh && await this.forget(credential)) {
+        if (error.code === "unauthorized" && mayRefresh && this.forget(credential)) {
           mayRefresh = false;
           continue;
         }
         const waitS = error.retryAfterS ?? (isGone(error) ? 2 ** tries / 2 : Infinity);
-        if (tries++ >= (this.options.retries ?? 3) || waitS > LONGEST_WAIT_S) throw error;
+        if (tries++ >= retries || waitS > LONGEST_WAIT_S) throw error;
         await pause(waitS, signal);
       }
     }
@@ -276,7 +290,7 @@ var Stream = class {
           return this.taken(await this.exchange(bytes, time_s, signal));
         } catch (error) {
           if (signal.aborted) throw closed();
-          if (!(error instanceof ApiError) || !await this.mayPass(error, tries)) throw error;
+          if (!(error instanceof ApiError) || !this.mayPass(error, tries)) throw error;
           const waitS = error.retryAfterS ?? Math.min(tries, 3);
           if (performance.now() + waitS * 1e3 > giveUpAt) throw error;
           await pause(waitS, signal).catch(() => Promise.reject(closed()));
@@ -293,6 +307,12 @@ var Stream = class {
   /** They hold from the next frame. Open alarms go on. */
   setOptions(options) {
     this.close();
+    const quarters = ((options.turn ?? 0) - (this.options.turn ?? 0) + 360) % 360 / 90;
+    for (let turned = 0; turned < quarters; turned++) {
+      for (const [id, [x1, y1, x2, y2]] of this.alarms) {
+        this.alarms.set(id, [1 - y2, x1, 1 - y1, x2]);
+      }
+    }
     this.options = options;
   }
   /** A frame in flight throws `closed`. A later one connects again, with the open alarms. */
@@ -302,18 +322,18 @@ var Stream = class {
     this.control = new AbortController();
     this.isBusy = false;
   }
-  async mayPass(error, tries) {
+  mayPass(error, tries) {
     if (error.code !== "unauthorized") return isGone(error) || PASSING.includes(error.code);
-    return await this.connection.forget(this.socket?.credential ?? "") && tries === 0;
+    return this.connection.forget(this.socket?.credential ?? "") && tries === 0;
   }
   async exchange(bytes, time_s, signal) {
+    if (signal.aborted) throw closed();
     const socket = this.socket?.isOpen ? this.socket : await this.connect(signal);
     for (const id of this.toClose) {
       socket.send(
         JSON.stringify({ close_alarm: this.carried.indexOf(id) + 1 || id - this.firstId })
       );
     }
-    this.toClose.clear();
     socket.send(JSON.stringify({ time_s }));
     socket.send(bytes);
     const reply = await socket.next();
@@ -321,8 +341,8 @@ var Stream = class {
     return reply;
   }
   async connect(signal) {
-    (await this.connection.send(this.connection.address("models"), void 0, signal)).end();
-    const credential = await this.connection.credential();
+    (await this.connection.send(this.connection.address("models"), void 0, signal, 0)).end();
+    const credential = await this.connection.credential(signal);
     if (signal.aborted) throw closed();
     const alarms = [...this.alarms].slice(0, MOST_CARRIED_ALARMS);
     this.carried = alarms.map(([id]) => id);
@@ -344,9 +364,11 @@ var Stream = class {
       return id;
     });
     const { width, height } = ours.image;
-    ours.open_alarms = ours.open_alarms?.filter(({ track_id }) => !this.toClose.has(track_id));
+    const open = ours.open_alarms.map(({ track_id }) => track_id);
+    this.toClose = new Set(open.filter((id) => this.toClose.has(id)));
+    ours.open_alarms = ours.open_alarms.filter(({ track_id }) => !this.toClose.has(track_id));
     this.alarms = new Map(
-      ours.open_alarms?.map(({ track_id, box }) => {
+      ours.open_alarms.map(({ track_id, box }) => {
         const [x1, x2] = shares(box.x1 / width, box.x2 / width);
         const [y1, y2] = shares(box.y1 / height, box.y2 / height);
         return [track_id, [x1, y1, x2, y2]];

@@ -46,12 +46,18 @@ def running(*arguments):
 def test_each_file_gets_one_row_and_a_second_run_adds_only_what_is_new(plain, photos, tmp_path):
     wanted, folder, out = photos(4), tmp_path / "photos", tmp_path / "out.jsonl"
     (bad := folder / os.fsdecode(b"bad \xff.jpg")).write_text("no photo")
-    (unreadable := folder / "loop.png").symlink_to(unreadable)
+    (unreadable := folder / "for now.png").symlink_to("/proc/self/mem")  # an I/O error
+    os.mkfifo(pipe := folder / "pipe.png")
+    wanted |= {str(bad): "unsupported_format", str(pipe): "no_file"}
+    (tmp_path / "link").symlink_to(folder)
     (folder / "notes.txt").touch()
     flags = ("--url", plain.url, "--out", out)
 
+    assert "typo" in command("analyze", folder, tmp_path / "typo", *flags).stderr
+    assert rows_in(out) == 0
+
     first = command("analyze", folder, folder / "part 0", *flags, "--features", "faces,bodies")
-    assert faces_by_file(out) == wanted | {str(bad): "unsupported_format"}
+    assert faces_by_file(out) == wanted
     assert first.returncode == 1
     assert "notes.txt: It is passed over" in first.stderr
     assert "files failed for a reason that may pass" in first.stderr
@@ -62,10 +68,12 @@ def test_each_file_gets_one_row_and_a_second_run_adds_only_what_is_new(plain, ph
     unreadable.unlink()
     unreadable.symlink_to(folder / "part 1/1.png")
     before = plain.metric("gateway_images_total")
-    again = command("analyze", os.path.relpath(folder), *flags, "--features", "Bodies, faces")
-    assert faces_by_file(out) == wanted | {str(bad): "unsupported_format", str(unreadable): 1}
+    again = command(
+        "analyze", os.path.relpath(tmp_path / "link"), *flags, "--features", "Bodies, faces"
+    )
+    assert faces_by_file(out) == wanted | {str(unreadable): 1}
     assert plain.metric("gateway_images_total") - before == 1
-    assert "1 of 6 files have an error" in again.stderr
+    assert "2 of 7 files have an error" in again.stderr
 
 
 def test_any_fsspec_address_is_listed(tmp_path):

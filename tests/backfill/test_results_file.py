@@ -44,6 +44,7 @@ def test_a_file_that_is_cut_anywhere_ends_with_each_row_once(tmp_path_factory, n
         lambda lines: [b"\xef\xbb\xbf", *lines, b"\n"],
         lambda lines: [*lines[:-1], lines[-1].strip()],
         lambda lines: lines[::-1],
+        lambda lines: [*lines, bytes(100)],
     ],
 )
 def test_a_file_that_was_edited_is_read_again(tmp_path, edit):
@@ -51,6 +52,15 @@ def test_a_file_that_was_edited_is_read_again(tmp_path, edit):
     path.write_bytes(b"".join(edit(path.read_bytes().splitlines(keepends=True))))
     complete(path, "abcd")
     assert names_in(path) == list("abcd")
+
+
+def test_an_edit_that_keeps_the_length_or_drops_the_last_line_end_loses_no_row(tmp_path):
+    complete(path := tmp_path / "out.jsonl", "ab")
+    path.write_text(path.read_text().replace('"a"', '"z"'))
+    complete(path, "a")
+    path.write_text(path.read_text().strip())
+    complete(path, "c")
+    assert names_in(path) == list("abcz")
 
 
 def test_what_is_not_its_own_is_refused_and_left_alone(tmp_path):
@@ -63,7 +73,11 @@ def test_what_is_not_its_own_is_refused_and_left_alone(tmp_path):
     complete(path, "a")
     with results_file(path, {}), pytest.raises(SetupError, match="Another run"):
         complete(path, "b")
-    path.write_text(edited := f"my notes\n{path.read_text()}")
+    path.write_text("my notes")
+    with pytest.raises(SetupError, match="line at byte 0"):
+        complete(path, "b")
+    assert path.read_text() == "my notes"
+    path.write_text(edited := f"my notes\n{row('a')}\n")
     with pytest.raises(SetupError, match="line at byte 0"):
         complete(path, "b")
     with closing(sqlite3.connect(f"{path}.state")) as state:

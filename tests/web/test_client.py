@@ -76,6 +76,38 @@ def test_a_token_is_renewed_once_for_all_calls_and_retry_after_is_heeded(page):
     ]
 
 
+def test_a_stream_outlasts_its_token_and_a_token_server_that_fails(page):
+    script = f"""const server = new Client({{ url, apiKey: "{KEY}" }});
+      let asked = 0;
+      async function token() {{
+        if (++asked === 2) throw new TypeError("fetch failed");
+        return (await server.createToken({{ subject: "b", ttl_s: asked > 1 ? 60 : 3 }})).token;
+      }}
+      const zones = [{{ name: "bed", kind: "rest", corners: [[0, 0], [1, 0], [1, 1]] }}];
+      const stream = new Client({{ url, token }}).stream({{ zones, ignore_zone: [[0, 0, 9, 9]] }});
+      const frames = [await stream.analyze(photo)];
+      await new Promise((done) => setTimeout(done, 3500));
+      frames.push(await stream.analyze(photo));
+      return [asked, frames.map((reply) => reply.frame)];"""
+    assert in_page(page, script, photo=saved(painted())) == [3, [0, 1]]
+
+
+def test_an_alarm_can_be_closed_before_a_new_sockets_first_good_frame(page):
+    script = f"""const stream = new Client({{ url, apiKey: "{KEY}" }}).stream();
+      let [n, reply] = [0, null];
+      const send = async (...frames) => {{
+        for (const frame of frames) reply = await stream.analyze(frame, n++ / 5);
+        return reply.open_alarms.length;
+      }};
+      const before = await send(...Array(5).fill(up), ...Array(15).fill(down));
+      stream.close();
+      await send(new Blob(["no picture"])).catch(() => {{}});
+      stream.closeAlarm(1);
+      return [before, await send(down), await send(down), reply.closed_alarms[0].reason];"""
+    up, down = (saved(painted(SIZE, bodies=[box])) for box in (STANDING, LYING))
+    assert in_page(page, script, up=up, down=down) == [1, 0, 0, "closed_by_hand"]
+
+
 def test_a_stream_keeps_its_alarm_through_a_restart(blank, plain_triton, fall_card):
     start = "window.stream = new Client({ url }).stream({ features: ['bodies'] }); window.n = 0;"
     send = "window.sent = (async () => { const all = []; for (const frame of FRAMES) "

@@ -35,61 +35,80 @@ export interface Answer {
 }
 
 const LONGEST_WAIT_S = 60;
+const LONGEST_TIMER_S = 1e6; // a much longer one fires at once
 const SLOWEST_BYTES_PER_S = 50_000;
 
 export class Connection {
   readonly options: ClientOptions;
   readonly timeoutS: number;
   private token: Promise<string> | undefined;
+  private lastToken: string | undefined;
 
   constructor(options: ClientOptions) {
     this.options = options;
-    this.timeoutS = options.timeoutS ?? 70;
+    this.timeoutS = Math.min(options.timeoutS ?? 70, LONGEST_TIMER_S);
   }
 
   /** Not by `URLSearchParams`, which React Native has only in part. */
   address(route: string, query: object = {}): string {
     const pairs = Object.entries(query)
       .filter(([, value]) => value !== undefined && value !== null)
-      .map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+      .map(([name, value]) => [name, name === "zones" ? JSON.stringify(value) : String(value)])
+      .map(([name, text = ""]) => `${name}=${encodeURIComponent(text)}`);
     const root = (this.options.url ?? "http://127.0.0.1:8080").replace(/\/+$/, "");
     return `${root}/v1/${route}${pairs.length ? "?" : ""}${pairs.join("&")}`;
   }
 
-  async credential(): Promise<string> {
+  async credential(signal?: AbortSignal): Promise<string> {
     const { apiKey = "", token } = this.options;
     if (!token) return apiKey;
     this.token ??= Promise.resolve().then(token);
     const asked = this.token;
-    return asked.catch((error) => {
-      if (this.token === asked) this.token = undefined;
-      throw error;
+    let stop = () => {};
+    const stopped = new Promise<never>((_, reject) => {
+      stop = () => reject(new Error("No token came in time."));
     });
+    const timer = setTimeout(stop, this.timeoutS * 1000);
+    signal?.addEventListener("abort", stop);
+    try {
+      this.lastToken = await Promise.race([asked, stopped]);
+      return this.lastToken;
+    } catch (error) {
+      checkAborted(signal);
+      if (this.token === asked) this.token = undefined;
+      throw new ApiError("no_token", error instanceof Error ? error.message : String(error));
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", stop);
+    }
   }
 
   /** Whether there may be another. Calls that were refused together ask for only one. */
-  async forget(refused: string): Promise<boolean> {
-    const held = this.token;
-    if ((await held?.catch(() => undefined)) === refused && this.token === held) {
-      this.token = undefined;
-    }
+  forget(refused: string): boolean {
+    if (refused === this.lastToken) [this.token, this.lastToken] = [undefined, undefined];
     return this.options.token !== undefined;
   }
 
-  async send(address: string, body?: Bytes | string, signal?: AbortSignal): Promise<Answer> {
+  async send(
+    address: string,
+    body?: Bytes | string,
+    signal?: AbortSignal,
+    retries = this.options.retries ?? 3,
+  ): Promise<Answer> {
     let mayRefresh = true;
     for (let tries = 0; ; ) {
-      const credential = await this.credential();
+      let credential = "";
       try {
+        credential = await this.credential(signal);
         return await this.sendOnce(address, body, credential, signal);
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        if (error.code === "unauthorized" && mayRefresh && (await this.forget(credential))) {
+        if (error.code === "unauthorized" && mayRefresh && this.forget(credential)) {
           mayRefresh = false;
           continue;
         }
         const waitS = error.retryAfterS ?? (isGone(error) ? 2 ** tries / 2 : Infinity);
-        if (tries++ >= (this.options.retries ?? 3) || waitS > LONGEST_WAIT_S) throw error;
+        if (tries++ >= retries || waitS > LONGEST_WAIT_S) throw error;
         await pause(waitS, signal);
       }
     }

@@ -7,6 +7,7 @@ export type ErrorCode =
   | "timeout"
   | "unexpected_response"
   | "unreadable_file"
+  | "no_token"
   | "closed";
 
 /** Every way that a call fails, but for an abort, which throws its signal's reason. */
@@ -54,7 +55,9 @@ export async function refusal(response: Response): Promise<ApiError> {
 
 /** A proxy answers for a gateway that is gone with a page of its own. */
 export const isGone = ({ code, status = 0 }: ApiError): boolean =>
-  code === "unreachable" || (code === "unexpected_response" && status >= 502 && status <= 504);
+  code === "unreachable" ||
+  code === "no_token" ||
+  (code === "unexpected_response" && status >= 502 && status <= 504);
 
 export function parsed<Value>(text: string): Value {
   try {

@@ -3,8 +3,10 @@ import { ApiError } from "./errors.js";
 import type { Analysis } from "./types.js";
 
 export type Bytes = Blob | ArrayBuffer | ArrayBufferView;
+/** An `HTMLCanvasElement` or an `OffscreenCanvas`, whose names a Node project does not know. */
+export type Canvas = { width: number; height: number; getContext: unknown };
 /** A `uri` is a file as React Native's pickers give it. */
-export type Media = Bytes | HTMLCanvasElement | OffscreenCanvas | { uri: string };
+export type Media = Bytes | Canvas | { uri: string };
 
 /** The smaller photo, upright, with the upright original's size. `null` sends it as it is. */
 export type Shrink = (
@@ -24,7 +26,7 @@ export async function bytesOf(media: Media): Promise<Bytes> {
   if (typeof media !== "object") throw new TypeError("Give a Blob, a file's bytes or a canvas.");
   try {
     if ("uri" in media) return await (await fetch(media.uri)).blob();
-    if ("getContext" in media) return await jpegOf(media);
+    if ("getContext" in media) return await jpegOf(media as OffscreenCanvas);
     // To `fetch`, a file that cannot be read looks like a network that is down.
     if ("stream" in media) {
       const reader = media.stream().getReader();
@@ -53,7 +55,7 @@ async function jpegOf(canvas: HTMLCanvasElement | OffscreenCanvas): Promise<Blob
 /** Of files, only JPEGs: browsers differ from the gateway on which way up any other kind is. */
 export const shrinkOnCanvas: Shrink = async (photo, maxSide) => {
   if (typeof OffscreenCanvas === "undefined" || "uri" in photo) return null;
-  const source = "getContext" in photo ? photo : new Blob([photo as BlobPart]);
+  const source = "getContext" in photo ? (photo as OffscreenCanvas) : new Blob([photo as BlobPart]);
   // What a browser cannot decode goes whole, and the gateway reads it or says what is wrong.
   const picture = await decoded(source).catch(() => null);
   if (!picture) return null;

@@ -2,7 +2,7 @@
 import { type Connection, pause } from "./connection.js";
 import { ApiError, isGone, parsed, timedOut, unreachable } from "./errors.js";
 import { type Bytes, bytesOf, type Media, withNumbers } from "./media.js";
-import type { FrameAnalysis, Problem, StreamOptions } from "./types.js";
+import type { FrameAnalysis, Problem, Rectangle, StreamOptions } from "./types.js";
 
 type Reply = FrameAnalysis | { error: Problem; frame: number | null };
 
@@ -17,7 +17,7 @@ export class Stream {
   private control = new AbortController();
   private isBusy = false;
   private frames = 0;
-  private alarms = new Map<number, number[]>(); // by track, in shares of the picture
+  private alarms = new Map<number, Rectangle>(); // by track, in shares of the picture
   private toClose = new Set<number>();
   private carried: number[] = []; // the tracks that this socket knows as 1, 2 and so on
   private firstId = 0; // what is added to the ids of its other tracks
@@ -42,7 +42,7 @@ export class Stream {
           return this.taken(await this.exchange(bytes, time_s, signal));
         } catch (error) {
           if (signal.aborted) throw closed();
-          if (!(error instanceof ApiError) || !(await this.mayPass(error, tries))) throw error;
+          if (!(error instanceof ApiError) || !this.mayPass(error, tries)) throw error;
           const waitS = error.retryAfterS ?? Math.min(tries, 3);
           if (performance.now() + waitS * 1000 > giveUpAt) throw error;
           await pause(waitS, signal).catch(() => Promise.reject(closed()));
@@ -61,6 +61,12 @@ export class Stream {
   /** They hold from the next frame. Open alarms go on. */
   setOptions(options: StreamOptions): void {
     this.close();
+    const quarters = (((options.turn ?? 0) - (this.options.turn ?? 0) + 360) % 360) / 90;
+    for (let turned = 0; turned < quarters; turned++) {
+      for (const [id, [x1, y1, x2, y2]] of this.alarms) {
+        this.alarms.set(id, [1 - y2, x1, 1 - y1, x2]);
+      }
+    }
     this.options = options;
   }
 
@@ -72,19 +78,19 @@ export class Stream {
     this.isBusy = false;
   }
 
-  private async mayPass(error: ApiError, tries: number): Promise<boolean> {
+  private mayPass(error: ApiError, tries: number): boolean {
     if (error.code !== "unauthorized") return isGone(error) || PASSING.includes(error.code);
-    return (await this.connection.forget(this.socket?.credential ?? "")) && tries === 0;
+    return this.connection.forget(this.socket?.credential ?? "") && tries === 0;
   }
 
   private async exchange(bytes: Bytes, time_s: number, signal: AbortSignal) {
+    if (signal.aborted) throw closed();
     const socket = this.socket?.isOpen ? this.socket : await this.connect(signal);
     for (const id of this.toClose) {
       socket.send(
         JSON.stringify({ close_alarm: this.carried.indexOf(id) + 1 || id - this.firstId }),
       );
     }
-    this.toClose.clear();
     socket.send(JSON.stringify({ time_s }));
     socket.send(bytes);
     const reply = await socket.next();
@@ -94,8 +100,8 @@ export class Stream {
 
   private async connect(signal: AbortSignal): Promise<Socket> {
     // A socket's refusal gives no reason. This call's does, and it renews a token too.
-    (await this.connection.send(this.connection.address("models"), undefined, signal)).end();
-    const credential = await this.connection.credential();
+    (await this.connection.send(this.connection.address("models"), undefined, signal, 0)).end();
+    const credential = await this.connection.credential(signal);
     if (signal.aborted) throw closed();
     const alarms = [...this.alarms].slice(0, MOST_CARRIED_ALARMS);
     this.carried = alarms.map(([id]) => id);
@@ -118,9 +124,12 @@ export class Stream {
       return id;
     });
     const { width, height } = ours.image;
-    ours.open_alarms = ours.open_alarms?.filter(({ track_id }) => !this.toClose.has(track_id));
+    // A socket takes no closing before its first good frame, so each is sent until it has worked.
+    const open = ours.open_alarms.map(({ track_id }) => track_id);
+    this.toClose = new Set(open.filter((id) => this.toClose.has(id)));
+    ours.open_alarms = ours.open_alarms.filter(({ track_id }) => !this.toClose.has(track_id));
     this.alarms = new Map(
-      ours.open_alarms?.map(({ track_id, box }) => {
+      ours.open_alarms.map(({ track_id, box }) => {
         const [x1, x2] = shares(box.x1 / width, box.x2 / width);
         const [y1, y2] = shares(box.y1 / height, box.y2 / height);
         return [track_id, [x1, y1, x2, y2]];

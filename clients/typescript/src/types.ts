@@ -17,5 +17,14 @@ export type AnalyzeOptions = Query<paths["/v1/analyze"]>;
 export type AnnotateOptions = Query<paths["/v1/annotate"]>;
 export type CoversOptions = Query<paths["/v1/covers"]>;
 export type ClassifyOptions = Query<paths["/v1/classify"]>;
-export type VideoOptions = Query<paths["/v1/video"]>;
+/** `x1, y1, x2, y2`, in pixels or in shares of the picture. */
+export type Rectangle = [number, number, number, number];
+export interface Zone {
+  name: string;
+  kind: "rest" | "ignore";
+  corners: [number, number][];
+}
+// The document has these as the text that they are in an address.
+type Places = { rest_zone?: Rectangle[]; ignore_zone?: Rectangle[]; zones?: Zone[] };
+export type VideoOptions = Omit<Query<paths["/v1/video"]>, keyof Places> & Places;
 export type StreamOptions = Omit<VideoOptions, "fps" | "aspect_ratio" | "open_alarms">;
