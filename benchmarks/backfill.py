@@ -19,7 +19,7 @@ from benchmarks.free_model import free_triton
 from benchmarks.limits import Verdict, measured
 from gateway.embedded.reaper import private_folder
 
-_PHOTOS, _TURNS = 1200, 2
+_PHOTOS, _TURNS = 1024, 2
 
 
 def _filled(folder: Path, photo: bytes, count: int) -> Path:

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from gateway.cli.copies import Found, write_photo
-from gateway.cli.input_files import JPEG, find_input_files, unhidden_copies
+from gateway.cli.input_files import find_input_files, unhidden_copies
 from gateway.cli.marks import WORDS, mark_of
+from gateway.imaging.signatures import JPEG_SUFFIXES
 from gateway.results import Covers
 from tests.support.images import painted, saved
 
@@ -27,7 +28,7 @@ def photo(request, tmp_path):
 
 def copy(path, out, *, hide):
     sources = find_input_files(
-        [path], out, videos=True, hides_faces=hide, kept_suffixes=JPEG | {".png"}
+        [path], out, videos=True, hides_faces=hide, kept_suffixes=JPEG_SUFFIXES | {".png"}
     )
     for source in sources:
         write_photo(source.path.read_bytes(), source.copy, Found(HIDDEN if hide else None, None))
