@@ -16,7 +16,7 @@ from PIL import Image
 
 from benchmarks import load, stack
 from benchmarks.free_model import free_triton
-from benchmarks.limits import Verdict, measured
+from benchmarks.limits import Verdict, measured, report
 from gateway.embedded.reaper import private_folder
 
 _PHOTOS, _TURNS = 1024, 2
@@ -106,12 +106,7 @@ _PARTS = {part.__name__: part for part in (start, rate)}
 
 
 def main(only: Annotated[list[str] | None, typer.Option(help=", ".join(_PARTS))] = None) -> None:
-    missed = False
-    for name in only or _PARTS:
-        for met, text in _PARTS[name]():
-            print("ok  " if met else "FAIL", text, flush=True)
-            missed |= not met
-    raise typer.Exit(missed)
+    report(_PARTS, only)
 
 
 if __name__ == "__main__":

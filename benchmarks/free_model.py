@@ -9,17 +9,21 @@ from gateway.repository.build import template_config
 from gateway.triton.model_config import config_bytes
 
 _MODEL = """
+import json
+import numpy as np
 import triton_python_backend_utils as triton
-from gateway.contract.fields import ROWS, TENSORS
-from gateway.steps.tensors import blank_outputs
 
 class TritonPythonModel:
     def initialize(self, args):
-        self.outputs = blank_outputs({n: (ROWS, *f.row) for n, (_, f) in TENSORS.items()}, 12)
+        self.outputs = {
+            o["name"]: np.zeros((12, *o["dims"]), triton.triton_string_to_numpy(o["data_type"]))
+            for o in json.loads(args["model_config"])["output"]
+        }
         for name, tensor in self.outputs.items():  # three of everything
             boxes = [(x, 50, x + 90, 160) for x in (10, 110, 210)]
             number = 0 if name.endswith("turns") else 0.5
-            tensor[:, :3] = boxes if name.endswith("bboxes") else number
+            if not name.startswith("hint"):  # which would call for tiles
+                tensor[:, :3] = boxes if name.endswith("bboxes") else number
 
     def execute(self, requests):
         return [self.answer(request, request.inputs()[0].shape()[0]) for request in requests]

@@ -7,7 +7,7 @@ import io
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -46,6 +46,15 @@ def measured(process: psutil.Process, action: Callable[[], T]) -> tuple[T, float
         return action(), time.monotonic() - started, max(sizes) / 2**20
     finally:
         done.set()
+
+
+def report(parts: Mapping[str, Callable[[], Iterator[Verdict]]], only: list[str] | None) -> None:
+    missed = False
+    for name in only or parts:
+        for met, text in parts[name]():
+            print("ok  " if met else "FAIL", text, flush=True)
+            missed |= not met
+    raise typer.Exit(missed)
 
 
 def _saved(image: Image.Image, image_format: str) -> bytes:
@@ -148,12 +157,7 @@ _PARTS = {part.__name__: part for part in (uploads, video, folder)}
 def main(
     only: Annotated[list[str] | None, typer.Option(help=", ".join(_PARTS))] = None,
 ) -> None:
-    missed = False
-    for name in only or _PARTS:
-        for met, text in _PARTS[name]():
-            print("ok  " if met else "FAIL", text, flush=True)
-            missed |= not met
-    raise typer.Exit(missed)
+    report(_PARTS, only)
 
 
 if __name__ == "__main__":

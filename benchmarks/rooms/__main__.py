@@ -16,6 +16,7 @@ import typer
 
 from benchmarks import stack
 from benchmarks.falls.clips import Clip, read_clips
+from benchmarks.limits import report
 from benchmarks.rooms.home import watched
 from benchmarks.rooms.scenes import LEAD_IN_S, Scenes
 
@@ -113,18 +114,13 @@ def main(
     clips, scenes = read_clips(data, "gmdcsa"), Scenes(stack.ROOT / "build/rooms", height, fps)
     falls = [clip for clip in clips if clip.fall_start_s is not None and not clip.onto_bed]
     daily = [clip for clip in clips if clip.fall_start_s is None]
-    missed = False
     with stack.gateway(profile=profile) as server:
         parts = {
             "idle": partial(idle, server, scenes, daily),
             "delay": partial(delay, server, scenes, falls, daily),
             "memory": partial(memory, server, scenes, falls, daily, minutes),
         }
-        for name in only or parts:
-            for met, text in parts[name]():
-                print("ok  " if met else "FAIL", text, flush=True)
-                missed |= not met
-    raise typer.Exit(missed)
+        report(parts, only)
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def results_file(path: Path, options: Mapping[str, Any]) -> Iterator[ResultsFile
 
 
 def _take(state: sqlite3.Connection, path: Path) -> None:
+    state.execute("PRAGMA cache_size = 32")  # pages; the system's own cache holds the rest
     state.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
     (version,) = state.execute("PRAGMA user_version").fetchone()
     if not (version or state.execute("SELECT 1 FROM sqlite_master").fetchone()):
