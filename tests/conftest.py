@@ -1,6 +1,7 @@
 """Every fixture here is a real Triton, or the real command in front of one."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,9 @@ from tests.support.service import SECRET, on, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and every command that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test asks GitHub for a net: they come from beside the checkout, or the build goes without.
 if (published := ROOT.parent / "shared/data/weights").is_dir():
