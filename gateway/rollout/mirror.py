@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,8 @@ import httpx
 from gateway.embedded.reaper import private_folder
 from gateway.errors import SetupError
 from gateway.rollout.configs import completed_config, is_pinned, is_versioned
+from gateway.rollout.ledger import Ledger, Served, nets_of
+from gateway.system.files import whole_file
 from gateway.triton.model_config import (
     ModelConfig,
     checksum,
@@ -34,8 +36,6 @@ logger = logging.getLogger(__name__)
 _LOOK_EVERY_S = 1
 _TRIAL_S, _LOAD_S = 300, 300
 _DRAIN_S = 8  # for Triton and the gateways to give up an ensemble, before its nets go
-# An empty file in a net's version folder, whose name ends in the number that it is served under.
-_SERVED_AS = ".served-as-"
 _DROPPED_IN = ".dropped-in"  # a version 1 that came while it ran, so a start tries it too
 _LAST_NUMBER = 2**31 - 1  # the ensemble's version reaches the steps as INT32
 
@@ -62,6 +62,7 @@ class Mirror:
             self._versions: dict[Key, _Version] = {}
             self._releases: set[int] = set()
             self._configs: Configs = {}
+            self._ledger = Ledger.read(self._source)
             self._sync()
             self._is_live = True
 
@@ -96,28 +97,28 @@ class Mirror:
                 link.symlink_to(path)
         pinned = sorted((name for name, (c, _) in configs.items() if is_pinned(c)), reverse=True)
         nets = {name for name, (c, _) in configs.items() if pinned and is_versioned(c)}
-        newest, added = max(self._releases, default=0), []
+        added = []
         for name in sorted(
             models.keys() - pinned, key=lambda n: configs[n][0].platform == "ensemble"
         ):
             config, is_changed = configs[name]
             with private_folder() as staging:
-                new = self._stage(name, models[name], config, staging, newest * (name in nets))
+                new = self._stage(name, models[name], config, staging, name in nets)
                 self._place(name, config, is_changed, staging, new)
             added += [(name, number) for number in new if name in nets]
         self._wait_for(added)
 
         gone = {key for key in self._versions if key[1] not in models.get(key[0], ())}
-        kept = {key: v.number for key, v in self._versions.items() if key not in gone and v.number}
-        releases = {number for (name, _), number in kept.items() if name in nets}
-        releases |= {number for name in pinned for number in models[name]}
-        first = max(
-            (min((n for k, n in kept.items() if k[0] == net), default=1) for net in nets), default=1
-        )
-        self._release(pinned, configs, {number for number in releases if number >= first})
+        before, after = self._served(nets, less=()), self._served(nets, less=gone)
+        releases = self._ledger.releases(after, {n for name in pinned for n in models[name]})
+        self._ledger.write(self._source)
+        # No version may be served while one of its nets goes, or it would change its answers.
+        untouched = {each for each in releases if nets_of(each, before) == nets_of(each, after)}
+        self._release(pinned, configs, untouched or self._releases)
         for name, number in gone:
             if served := self._versions.pop((name, number)).number:
                 _remove(self._folder / name / str(served))
+        self._release(pinned, configs, releases)
         for model in self._folder.glob("[!.]*"):
             if model.is_dir() and model.name not in models:
                 _remove(model)
@@ -134,48 +135,54 @@ class Mirror:
         self._configs = {name: self._configs[name] for name in models if name in self._configs}
         return self._configs
 
-    def _stage(
-        self, name: str, folders: dict[int, Path], config: ModelConfig, staging: Path, newest: int
-    ) -> list[int]:
-        """Tries each version that is new, and gives the served numbers of those that passed.
+    def _served(self, nets: Collection[str], less: Collection[Key]) -> Served:
+        served: dict[str, list[int]] = {}
+        for (name, folder), version in self._versions.items():
+            if name in nets and version.number and (name, folder) not in less:
+                served.setdefault(name, []).append(version.number)
+        return served
 
-        `newest` is the ensemble's newest version, for a net of which it names one version for good.
-        """
+    def _stage(
+        self, name: str, folders: dict[int, Path], config: ModelConfig, staging: Path, is_net: bool
+    ) -> list[int]:
+        """Tries each version that is new, and gives the served numbers of those that passed."""
         passed = []
         for number, folder in sorted(folders.items()):
             known, stamp = self._versions.get((name, number)), _stamp(folder)
             if known and known.stamp == stamp:
                 continue
             try:
-                if known and known.number and newest:
+                if known and known.number and is_net:
                     raise SetupError("it was changed while it is served; give it a new number.")
                 if number > _LAST_NUMBER and is_versioned(config):
                     raise SetupError(f"its number must be at most {_LAST_NUMBER}.")
-                served = self._served_number(name, folder, number, newest)
-                copy = staging / name / str(served)
-                self._copy_and_try(folder, copy, config, number)
+                file = onnx_file(folder, config)
+                sha256 = checksum(file) if file and file.exists() else None
+                entry = f"{name}/{number}/{sha256}"
+                served = self._served_number(name, number, entry) if is_net else number
+                self._copy_and_try(folder, staging / name / str(served), config, number)
             except (OSError, SetupError) as refusal:
                 logger.error("Version %d of %s is refused: %s", number, name, refusal)
                 kept = (known.number, known.sha256) if known else (None, None)
                 self._versions[name, number] = _Version(stamp, *kept)
                 continue
-            file = onnx_file(folder, config)
-            self._versions[name, number] = _Version(stamp, served, checksum(file) if file else None)
+            self._versions[name, number] = _Version(stamp, served, sha256)
+            if is_net:
+                self._ledger.numbers[entry] = served
             passed.append(served)
         return passed
 
-    def _served_number(self, name: str, folder: Path, number: int, newest: int) -> int:
+    def _served_number(self, name: str, number: int, entry: str) -> int:
         """A net that comes after the ensemble's version of its number belongs to the next one."""
-        marks = (mark.name.removeprefix(_SERVED_AS) for mark in folder.glob(f"{_SERVED_AS}*"))
-        served = max([number, *map(int, filter(str.isdecimal, marks))])
         earlier = [
             v.number or 0 for (n, at), v in self._versions.items() if n == name and at < number
         ]
-        least = max(newest, *earlier, 0) + 1
-        if served < least:
-            with suppress(OSError):  # a read-only folder cannot have gained a version
-                (folder / f"{_SERVED_AS}{least}").touch()
-        return max(served, least)
+        taken = max([0, *earlier, *self._releases])
+        if (remembered := self._ledger.numbers.get(entry, 0)) > taken:
+            return remembered
+        if number == 1 and not self._is_live:  # `models build` may have replaced it
+            return 1
+        return max(number, taken + 1, self._ledger.newest + 1)
 
     def _copy_and_try(self, folder: Path, copy: Path, config: ModelConfig, number: int) -> None:
         copy.parent.mkdir(exist_ok=True)
@@ -294,8 +301,8 @@ def _link_files(source: Path, model: Path) -> None:
 def _write(path: Path, data: bytes) -> None:
     """Only if it differs, since Triton loads a model again when its config is touched."""
     if not path.exists() or path.read_bytes() != data:
-        (draft := path.with_name(".draft")).write_bytes(data)
-        draft.replace(path)
+        with whole_file(path) as file:
+            file.write(data)
 
 
 def _remove(path: Path) -> None:

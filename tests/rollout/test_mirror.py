@@ -2,10 +2,12 @@
 
 import shutil
 
+import onnx
 import pytest
 from pytest import approx
 
 from gateway.embedded.server import embedded_triton
+from gateway.errors import SetupError
 from gateway.repository.build import build_repository
 from gateway.rollout.mirror import Mirror
 from gateway.settings import Settings
@@ -79,6 +81,63 @@ def test_a_served_version_never_changes_its_weights(built, caplog, monkeypatch):
     assert checksum(folder / "multiemotion/2/model.onnx") == checksum(EMOTIONS / "model.onnx")
     assert "give it a new number" in caplog.text
     assert served(mirrored(built, "restarted")[1], "iris") == [1, 3]
+
+
+def nets_by_version(folder):
+    """The numbers of two nets that each version of the ensemble would run."""
+    return {
+        release: [
+            max(n for n in served(folder, net) if n <= release) for net in ("multiemotion", "iris")
+        ]
+        for release in served(folder, "multiensemble")
+    }
+
+
+def test_a_net_that_is_added_between_two_starts_changes_no_version(built):
+    shutil.copytree(EMOTIONS, built / "multiemotion/3")
+    before = nets_by_version(mirrored(built)[1])
+
+    shutil.copytree(built / "iris/1", built / "iris/2")
+
+    assert nets_by_version(mirrored(built, "restarted")[1]) == before | {4: [3, 4]}
+
+
+def test_removing_an_older_net_ends_the_versions_that_ran_it(built, monkeypatch):
+    shutil.copytree(EMOTIONS, built / "multiemotion/2")
+    shutil.copytree(built / "iris/1", built / "iris/3")
+    mirror, folder = mirrored(built)
+    ran, meanwhile = {1: [1, 1], 2: [2, 1], 3: [2, 3], 4: [1, 3]}, []
+    monkeypatch.setattr(Mirror, "_is_loaded", lambda *_: True)
+    monkeypatch.setattr(mirror._stop, "wait", lambda _: meanwhile.append(nets_by_version(folder)))
+
+    shutil.rmtree(built / "multiemotion/2")
+    mirror._sync()
+
+    assert meanwhile == [{1: ran[1]}]
+    for each in (folder, mirrored(built, "restarted")[1]):
+        assert nets_by_version(each) == {1: ran[1], 4: ran[4]}
+
+
+def test_a_number_that_was_taken_back_names_only_the_same_file_again(built):
+    second = built / "multiemotion/2"
+    shutil.copytree(EMOTIONS, second)
+    assert served(mirrored(built)[1], "multiensemble") == [1, 2]
+
+    net = onnx.load(second / "model.onnx")
+    net.doc_string = "retrained"
+    onnx.save(net, second / "model.onnx")
+    assert served(mirrored(built, "another")[1], "multiensemble") == [1, 3]
+
+    shutil.copy(EMOTIONS / "model.onnx", second)
+    assert served(mirrored(built, "the same")[1], "multiensemble") == [1, 2]
+
+
+@pytest.mark.parametrize("text", ['{"version": 2}', '{"version": 1, "ran": {"2'])
+def test_a_record_that_cannot_be_read_is_named(tmp_path, text):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/.served-by-vision-gateway").write_text(text)
+    with pytest.raises(SetupError, match="served-by-vision-gateway is unreadable"):
+        mirrored(tmp_path / "own")
 
 
 def test_what_is_refused_while_it_runs_stops_neither_a_rollout_nor_a_start(built, monkeypatch):
