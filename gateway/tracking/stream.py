@@ -114,7 +114,7 @@ class Stream:
         )
 
     async def settle(self, last: FirstLook, reply: FrameAnalysis) -> None:
-        """No frame will follow, so a pending fall is judged by this one, and added to its reply."""
+        """The shot ends here, so a pending fall is judged by this frame, and added to its reply."""
         assert self._scene is not None
         update = await self._advance(self._scene, last, is_last=True)
         reply.events += update.events

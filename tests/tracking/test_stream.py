@@ -129,6 +129,15 @@ def test_a_video_gives_a_line_a_frame_and_then_done(live, as_form):
     assert last == {"done": True}
 
 
+@pytest.mark.parametrize("has_another_shot", [False, True])
+def test_a_fall_that_is_pending_when_its_shot_ends_is_settled(live, has_another_shot):
+    clip = video(a_fall()[:17], "mpegts")
+    if has_another_shot:
+        clip += video([(600 + n / 10, painted(SIZE)) for n in range(20)], "mpegts")
+
+    assert events(lines(live.post("/v1/video", content=clip))) == [("fall", 1, 1.6)]
+
+
 def test_a_corrupt_video_is_refused_and_a_cut_off_one_ends_with_an_error(live):
     clip = video(a_fall())
     assert refusal(live.post("/v1/video", content=clip[:-900])) == (400, "corrupt_image")

@@ -108,6 +108,7 @@ async def _pictures(
 
 
 async def _with_is_last(samples: AsyncIterator[Sample]) -> AsyncGenerator[tuple[Sample, bool]]:
+    """The last of a shot, that is, since the tracks end at a cut too."""
     held = await anext(samples, None)
     while held:
         try:
@@ -115,7 +116,7 @@ async def _with_is_last(samples: AsyncIterator[Sample]) -> AsyncGenerator[tuple[
         except GatewayError:  # the frame before the damage is still answered
             yield held, True
             raise
-        yield held, following is None
+        yield held, following is None or following[1].follows_a_cut
         held = following
 
 
