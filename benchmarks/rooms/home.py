@@ -81,7 +81,7 @@ def watched(url: str, rooms: Sequence[Mapping[str, bytes]], fps: int) -> Iterato
 
 
 def _program(name: str) -> str:
-    for place in (name, f"/usr/sbin/{name}", stack.ROOT / ".tools" / name / "bin" / name):
+    for place in (name, f"/usr/sbin/{name}", stack.ROOT / ".tools/servers/bin" / name):
         if found := shutil.which(str(place)):
             return found
     raise SystemExit(f"This needs {name}, which .ci/run installs.")
