@@ -48,6 +48,7 @@ function parsed(text) {
 }
 
 // src/connection.ts
+var BARE_HOST = /^(?!\w+:\/\/)[\w[]/;
 var LONGEST_WAIT_S = 60;
 var LONGEST_TIMER_S = 1e6;
 var SLOWEST_BYTES_PER_S = 5e4;
@@ -63,7 +64,8 @@ var Connection = class {
   /** Not by `URLSearchParams`, which React Native has only in part. */
   address(route, query = {}) {
     const pairs = Object.entries(query).filter(([, value]) => value !== void 0 && value !== null).map(([name, value]) => [name, name === "zones" ? JSON.stringify(value) : String(value)]).map(([name, text = ""]) => `${name}=${encodeURIComponent(text)}`);
-    const root = (this.options.url ?? "http://127.0.0.1:8080").replace(/\/+$/, "");
+    const { url = "127.0.0.1:8080" } = this.options;
+    const root = (BARE_HOST.test(url) ? `http://${url}` : url).replace(/\/+$/, "");
     return `${root}/v1/${route}${pairs.length ? "?" : ""}${pairs.join("&")}`;
   }
   async credential(signal) {

@@ -60,6 +60,13 @@ def test_a_canvas_is_sent_whole_if_shrinking_made_a_face_too_small(page):
         assert in_page(page, script, photo=photo) == [True, requests]
 
 
+def test_an_address_needs_no_scheme(page):
+    script = f"""const urls = [url, location.host, "/"];
+      const clients = urls.map((url) => new Client({{ url, apiKey: "{KEY}", retries: 0 }}));
+      return Promise.all(clients.map(async (each) => (await each.analyze(photo)).faces.length));"""
+    assert in_page(page, script, photo=saved(painted(faces=[(100, 100, 200, 200)]))) == [1] * 3
+
+
 def test_a_token_is_renewed_once_for_all_calls_and_retry_after_is_heeded(page):
     script = f"""const server = new Client({{ url, apiKey: "{KEY}" }}), seen = [];
       let asked = 0;

@@ -34,6 +34,7 @@ export interface Answer {
   end(): void;
 }
 
+const BARE_HOST = /^(?!\w+:\/\/)[\w[]/;
 const LONGEST_WAIT_S = 60;
 const LONGEST_TIMER_S = 1e6; // a much longer one fires at once
 const SLOWEST_BYTES_PER_S = 50_000;
@@ -55,7 +56,8 @@ export class Connection {
       .filter(([, value]) => value !== undefined && value !== null)
       .map(([name, value]) => [name, name === "zones" ? JSON.stringify(value) : String(value)])
       .map(([name, text = ""]) => `${name}=${encodeURIComponent(text)}`);
-    const root = (this.options.url ?? "http://127.0.0.1:8080").replace(/\/+$/, "");
+    const { url = "127.0.0.1:8080" } = this.options;
+    const root = (BARE_HOST.test(url) ? `http://${url}` : url).replace(/\/+$/, "");
     return `${root}/v1/${route}${pairs.length ? "?" : ""}${pairs.join("&")}`;
   }
 
