@@ -22,7 +22,7 @@ from benchmarks.rooms.scenes import LEAD_IN_S, Scenes
 
 Verdict = tuple[bool, str]
 
-_IN_TIME_S = 4
+_IN_TIME_S, _FALL_SCENE_S = 4, 14  # long enough to time a late alarm too
 _IDLE_CORES = 1 / 3
 _FLAT_MIB = 5
 
@@ -31,7 +31,10 @@ def _fall_scenes(scenes: Scenes, clip: Clip) -> tuple[dict[str, bytes], float]:
     """Also the seconds from the start of `fall` to the start of the fall itself."""
     start_s = clip.fall_start_s or 0
     from_s = round(max(start_s - LEAD_IN_S, 0), 1)
-    shown = {"before": scenes.still(clip, from_s), "fall": scenes.moving(clip, from_s)}
+    shown = {
+        "before": scenes.still(clip, from_s),
+        "fall": scenes.moving(clip, from_s, _FALL_SCENE_S),
+    }
     return shown, start_s - from_s
 
 
@@ -45,7 +48,7 @@ def delay(
         with watched(server.url, [shown, *busy], scenes.fps) as home:
             first = home.wait_for(5, type="heartbeat", camera="0")
             home.cameras[0].scene, starts_at = "fall", time.monotonic() + lead_in_s
-            fall = home.wait_for(lead_in_s + _IN_TIME_S + 0.5, type="fall", camera="0")
+            fall = home.wait_for(_FALL_SCENE_S, type="fall", camera="0")
             delay_s = time.monotonic() - starts_at
             last = home.wait_for(5, type="heartbeat", camera="0")
         if not (first and last):

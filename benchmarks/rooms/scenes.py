@@ -12,7 +12,6 @@ from benchmarks.rooms.camera import h264
 
 LEAD_IN_S = 1.5  # of a fall's scene, before the fall starts
 _KEY_FRAME_EVERY_S = 2
-_SCENE_S = 6
 _BITS_A_PIXEL = 0.15  # 2 Mbit/s at 720p and 15 frames a second
 _SENSOR_NOISE = 1.5
 
@@ -29,10 +28,10 @@ class Scenes:
 
         return self._kept(f"{clip.path.stem}-still-{at_s:g}", frames)
 
-    def moving(self, clip: Clip, from_s: float = 0) -> bytes:
+    def moving(self, clip: Clip, from_s: float = 0, seconds: int = 6) -> bytes:
         """With its last picture held, if it is short."""
-        count = _SCENE_S * self.fps
-        return self._kept(f"{clip.path.stem}-{from_s:g}", lambda: self._played(clip, from_s, count))
+        name = f"{clip.path.stem}-{from_s:g}-{seconds}"
+        return self._kept(name, lambda: self._played(clip, from_s, seconds * self.fps))
 
     def _played(self, clip: Clip, from_s: float, count: int) -> list[Image.Image]:
         times, pictures = zip(*clip.frames(Condition(self.fps)), strict=True)
