@@ -63,6 +63,17 @@ def test_a_burst_is_watched_at_the_pace_it_was_filmed():
     assert times[-1] - times[0] > 5
 
 
+def test_the_last_seconds_of_a_long_wait_are_still_seen_at_two_frames_a_second(tmp_path):
+    clip = tmp_path / "clip.mp4"
+    clip.write_bytes(video([(n / 10, image) for n, image in enumerate(WALK[:41])]))
+    with reading(str(clip)) as source:
+        eventually(lambda: source.ended)
+        taken = list(iter(lambda: source.take(0), None))
+
+    assert [shot.time_s for shot in taken] == approx([1.3, 1.8, 2.3, 2.8, 3.3, 3.8, 4])
+    assert [left_edge(shot) for shot in taken] == approx([13, 18, 23, 28, 33, 38, 40], abs=1)
+
+
 def test_h264_joined_between_key_frames_starts_at_the_next():
     late = b"".join(packets_of(h264(WALK, 10, g="60", sc_threshold="0"))[3:])
     with sent_at_once(late) as address, reading(address) as source:

@@ -1,7 +1,9 @@
-"""Reads a file, a camera or a network stream on its own thread, and keeps the newest frame."""
+"""Reads a file, a camera or a network stream on its own thread, and keeps its latest frames."""
 
+import math
 import threading
 import time
+from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,8 @@ from gateway.imaging.video import read_video
 
 _LONGEST_BACK_OFF_S = 10.0
 _CATCH_UP_SPEED = 1.25
+# A whole fall fits in the wait for one slow answer, so a few frames of that time are kept.
+_KEPT_GAP_S, _MOST_KEPT = 0.45, 6
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class FrameReader:
         self._stop, self._reopen = threading.Event(), threading.Event()
         self._timeline = Timeline(self.clock, str(place))
         self._newest: CameraFrame | None = None
-        self._taken_slot = -1
+        self._kept: deque[CameraFrame] = deque(maxlen=_MOST_KEPT)
+        self._kept_at_s = -1 / fps
         self._fault: str | None = None
         self.ended = False
         self._thread = threading.Thread(target=self._read, daemon=True)
@@ -64,20 +69,25 @@ class FrameReader:
         return time.monotonic() - self._started
 
     def take(self, timeout_s: float) -> CameraFrame | None:
-        """At most `fps` shots for each second of video."""
+        """In their order, and at most `fps` shots for each second of video."""
         with self._changed:
-            self._changed.wait_for(lambda: self._due() or self.ended, timeout_s)
-            if shot := self._due():
-                self._newest, self._taken_slot = None, self._slot(shot)
-                self._changed.notify_all()
-            return shot
+            self._changed.wait_for(lambda: self._kept or self._due() or self.ended, timeout_s)
+            if not self._kept and (shot := self._due()):
+                self._keep(shot)
+            return self._kept.popleft() if self._kept else None
 
-    def _slot(self, shot: CameraFrame) -> int:
-        return int(shot.time_s * self._fps + 1e-2)  # containers round their timestamps
+    def _keep(self, newest: CameraFrame) -> None:
+        self._kept.append(newest)
+        self._newest, self._kept_at_s = None, newest.time_s
+        self._changed.notify_all()
 
     def _due(self) -> CameraFrame | None:
         shot = self._newest
-        return shot if shot and self._slot(shot) > self._taken_slot else None
+        is_next = shot and self._slot(shot.time_s) > self._slot(self._kept_at_s)
+        return shot if is_next else None
+
+    def _slot(self, time_s: float) -> int:
+        return math.floor(time_s * self._fps + 1e-2)  # containers round their timestamps
 
     def _read(self) -> None:
         back_off_s = 0.5
@@ -127,6 +137,8 @@ class FrameReader:
                 shown_s = min(time_s - shot.time_s, 1) / _CATCH_UP_SPEED
                 wait_s = self._offered_at + shown_s - time.monotonic()
                 self._changed.wait_for(lambda: self._newest is None, wait_s)
+            if (shot := self._due()) and shot.time_s >= self._kept_at_s + _KEPT_GAP_S:
+                self._keep(shot)
             passed_over = self._newest.key_frame if self._newest else None
             self._newest = CameraFrame(time_s, frame, frame if frame.key_frame else passed_over)
             self._offered_at, self._fault = time.monotonic(), None
