@@ -43,6 +43,8 @@ export function show(view) {
   shown = { result, source };
   $("json-panel").hidden = !result;
 
+  // The last answer's words may have taken more lines than "Analyzing" does.
+  $("lines").style.minHeight = view.isOutdated ? `${$("lines").getBoundingClientRect().height}px` : "";
   for (const id of ["status", "caution", "timings", "error"]) say(id, view[id]);
   $("error-banner").hidden = !view.error;
   $("retry").hidden = !view.canRetry;
