@@ -95,6 +95,7 @@ def test_a_still_frame_has_the_same_answer_and_costs_no_detector(api):
     assert max(body.box.x2 for body in larger.bodies) > PHOTO.width
 
 
+@pytest.mark.slow
 def test_a_videos_frames_share_calls_and_their_answers_do_not_depend_on_it(api):
     frames = [(at / 5, Image.fromarray(with_box(10 * (at // 2)))) for at in range(30)]
     clip, names = video(frames), ("gateway_batch_size_sum", "gateway_batch_size_count")

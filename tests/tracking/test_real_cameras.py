@@ -9,6 +9,8 @@ from pytest import approx
 from gateway.client import Client
 from tests.support.images import shared
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def client(api):
