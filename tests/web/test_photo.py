@@ -231,7 +231,7 @@ def press(page, control):
     page.mouse.up()
 
 
-@pytest.mark.parametrize("width", [300, 1280])  # at the first, the status wraps in any font
+@pytest.mark.parametrize("width", [300, 375, 1280])  # at 300, the status wraps in any font
 def test_the_click_after_typing_a_number_counts_and_the_form_stays(page, width):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.set_viewport_size({"width": width, "height": 800})
